@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(
+  Porpoise
+  VERSION 0.1.0
+  DESCRIPTION "A shared-memory cluster interconnect stack"
+  LANGUAGES C CXX)
+
+option(PORPOISE_TESTS "Build the tests" OFF)
+option(PORPOISE_TOOLS "Build the daemons, the CLI and the examples" ON)
+option(PORPOISE_WERROR "Treat warnings as errors" OFF)
+set(PORPOISE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Settings.cmake)
+
+add_subdirectory(sisci)
+if(PORPOISE_TOOLS)
+  add_subdirectory(proto)
+  add_subdirectory(nodemgr)
+  add_subdirectory(bench)
+  add_subdirectory(networkmgr)
+  add_subdirectory(examples)
+endif()
+if(PORPOISE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+include(cmake/Package.cmake)

@@ -1,0 +1,48 @@
+// Starting and stopping a cluster whose nodes all live on this host.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <porpoise/error.hpp>
+#include <porpoise/types.hpp>
+#include <vector>
+
+#include "sisci/os/fd.hpp"
+
+namespace porpoise::cli {
+
+/// What is left out is taken from the nodes that run already, or else has its default.
+struct ClusterShape {
+  std::optional<unsigned> nodes{};    // 2
+  std::optional<unsigned> fabrics{};  // 1
+  std::optional<std::uint64_t> user_quota{};
+};
+
+/// Starts the node managers that are not running, and returns all nodes once they are ready.
+/// With a `lifeline`, the managers stop when that descriptor hangs up.
+Result<std::vector<NodeId>> start_cluster(const std::filesystem::path& runtime_dir,
+                                          const ClusterShape& shape, int lifeline = -1);
+
+/// Stops the node managers, removes their files, and returns how many were running.
+Result<std::size_t> stop_cluster(const std::filesystem::path& runtime_dir);
+
+/// A cluster in a temporary directory, which ends with this object or this process.
+class PrivateCluster {
+ public:
+  static Result<PrivateCluster> start(const ClusterShape& shape = {});
+  PrivateCluster(PrivateCluster&&) noexcept = default;
+  PrivateCluster& operator=(PrivateCluster&&) = delete;
+  ~PrivateCluster();
+
+  [[nodiscard]] const std::filesystem::path& runtime_dir() const { return runtime_dir_; }
+  [[nodiscard]] const std::vector<NodeId>& nodes() const { return nodes_; }
+
+ private:
+  PrivateCluster(std::filesystem::path runtime_dir, os::Fd lifeline);
+
+  std::filesystem::path runtime_dir_;
+  std::vector<NodeId> nodes_;
+  os::Fd lifeline_;
+};
+
+}  // namespace porpoise::cli
