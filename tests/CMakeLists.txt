@@ -1,0 +1,34 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Test code is compiled far more often than it is hot.
+add_compile_options(-O1)
+
+# porpoise_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...])
+#
+# A GoogleTest program whose cases CTest runs one by one. It lands in tests/bin, from where the rig
+# finds the programs under test.
+function(porpoise_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} porpoise_settings GTest::gmock_main)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_dependencies(${name} porpoise dis_nodemgr)
+  # Discovery flattens lists, so the labels travel as one word. `ctest -L` matches any part of it.
+  list(JOIN arg_LABELS "," labels)
+  if(NOT labels)
+    cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME labels)
+  endif()
+  gtest_discover_tests(
+    ${name}
+    DISCOVERY_MODE PRE_TEST
+    DISCOVERY_TIMEOUT 60
+    NO_PRETTY_VALUES
+    PROPERTIES TIMEOUT 180 LABELS ${labels})
+endfunction()
+
+foreach(folder rig contract system networkmgr sisci nodemgr bench package)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
