@@ -1,0 +1,7 @@
+# Read by find_package(Porpoise). Defines the target Porpoise::sisci.
+
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(tl-expected)
+
+include("${CMAKE_CURRENT_LIST_DIR}/PorpoiseTargets.cmake")

@@ -1,0 +1,45 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets root and build.
+# The tiers of scripts/test, in the order that they run. Each is a line
+#   tier NAME DESCRIPTION [PACKAGE...]    (packages beyond test_packages)
+# and a function tier_NAME, which runs at the root of the checkout and fails at its first error.
+
+test_preset() {
+  build_preset "$1"
+  ctest --test-dir "$build" --parallel "${CTEST_PARALLEL_LEVEL:-2}" --timeout 300 \
+    --output-on-failure --no-tests=error
+}
+
+tier unit "Every CTest test, optimised, with warnings as errors"
+tier_unit() {
+  test_preset release
+}
+
+tier lint "clang-format, clang-tidy, ShellCheck, flake8 and mypy"
+tier_lint() {
+  scripts/lint
+}
+
+tier asan "The tests under AddressSanitizer and UndefinedBehaviorSanitizer"
+tier_asan() {
+  export UBSAN_OPTIONS="print_stacktrace=1:${UBSAN_OPTIONS-}"
+  test_preset asan
+}
+
+tier tsan "The tests under ThreadSanitizer"
+tier_tsan() {
+  export TSAN_OPTIONS="halt_on_error=1:${TSAN_OPTIONS-}"
+  test_preset tsan
+}
+
+tier model "The spin models, and the mutations that models and tests must catch" spin
+tier_model() {
+  tests/models/check
+}
+
+tier aarch64 "libsisci cross-built, and its copy path under QEMU" g++-aarch64-linux-gnu qemu-user
+tier_aarch64() {
+  build_preset aarch64
+  aarch64-linux-gnu-g++ -std=c++20 -O2 -Wall -Wextra -Wconversion -Werror -static \
+    -I. -Isisci/include sisci/copy/*.cpp tests/sisci/copy_check.cpp -o "$build/copy_check"
+  qemu-aarch64 "$build/copy_check"
+}

@@ -1,0 +1,7 @@
+# A sanitized library cannot be loaded by the plain programs that these tests build.
+if(PORPOISE_SANITIZE OR NOT PORPOISE_TOOLS)
+  return()
+endif()
+
+include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
+porpoise_add_python_tests(package_test.py ENVIRONMENT "PORPOISE_BUILD_DIR=${PROJECT_BINARY_DIR}")

@@ -1,0 +1,93 @@
+"""Uses Porpoise as its users do: from an installed tree, and one that was moved at that."""
+
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+STRICT = ["-std=c++20", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
+
+
+class Package(unittest.TestCase):
+    def setUp(self):
+        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.scratch.chmod(0o755)
+        self.env = {"PATH": os.environ["PATH"]}
+        first = self.scratch / "first"
+        self.call("cmake", "--install", os.environ["PORPOISE_BUILD_DIR"], "--prefix", first,
+                  umask=0o022)
+        self.prefix = first.rename(self.scratch / "moved prefix")
+        self.porpoise = self.prefix / "bin/porpoise"
+        self.library = self.prefix / "lib/libsisci.so"
+
+    def call(self, *command, **options):
+        run = subprocess.run(command, env=self.env, cwd=self.scratch, stdin=subprocess.DEVNULL,
+                             capture_output=True, text=True, timeout=120, **options)
+        self.assertEqual(run.returncode, 0, f"{command}\n{run.stdout}{run.stderr}")
+        return run.stdout
+
+    def assert_says_hello(self, program):
+        self.env["PORPOISE_RUNTIME_DIR"] = str(self.scratch / "run")
+        self.call(self.porpoise, "local", "up")
+        self.addCleanup(self.call, self.porpoise, "local", "down")
+        with ThreadPoolExecutor() as pool:
+            outputs = pool.map(
+                lambda node: self.call(self.porpoise, "run", "--node", node, "--", program),
+                ["4", "8"])
+        self.assertRegex("".join(outputs), "(?i)hello")
+
+    def test_hello_builds_with_cmake_and_runs_on_two_nodes(self):
+        self.call("cmake", "-S", HERE / "consumer", "-B", "hello", "-G", "Ninja",
+                  f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        self.call("cmake", "--build", "hello")
+        self.assert_says_hello("hello/hello")
+
+    def test_hello_builds_with_pkg_config_and_runs_on_two_nodes(self):
+        self.env["PKG_CONFIG_PATH"] = str(self.prefix / "lib/pkgconfig")
+        flags = shlex.split(self.call("pkg-config", "--cflags", "--libs", "porpoise"))
+        self.call("c++", *STRICT, ROOT / "examples/hello.cpp", *flags,
+                  f"-Wl,-rpath,{self.library.parent}", "-o", "hello")
+        self.assert_says_hello("./hello")
+
+    def test_the_demo_runs_as_an_ordinary_user(self):
+        drop_root = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+        self.call(*(drop_root if os.geteuid() == 0 else []), self.porpoise, "demo")
+
+    def test_programs_load_the_library_of_their_own_tree(self):
+        found = re.search(r"libsisci\S* => (.*) \(", self.call("ldd", self.porpoise))
+        self.assertEqual(Path(found[1]).resolve(), self.library.resolve())
+
+    def test_the_licence_is_installed(self):
+        self.assertIn("MIT", (self.prefix / "share/doc/porpoise/LICENSE").read_text())
+
+    def test_each_header_compiles_alone(self):
+        headers = sorted((self.prefix / "include").rglob("*.h*"))
+        self.assertIn(self.prefix / "include/porpoise/porpoise.hpp", headers)
+        for header in headers:
+            self.call("c++", *STRICT, "-fsyntax-only", "-I", self.prefix / "include",
+                      "-include", header, "-xc++", "/dev/null")
+
+    def test_the_library_exports_only_what_the_headers_declare(self):
+        symbols = self.call("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols",
+                            self.library).splitlines()
+        self.assertTrue(any(symbol.startswith("porpoise::Session::open(") for symbol in symbols))
+        headers = "".join(file.read_text() for file in (self.prefix / "include").rglob("*.h*"))
+        public = re.findall(r"PORPOISE_API\s+(?:(\w+) (?:final )?[{:]|[^;{(\n]*?(\w+)\()", headers)
+        names = "|".join(class_name or function for class_name, function in public)
+        allowed = rf"((typeinfo|typeinfo name|vtable) for )?porpoise::({names})\b"
+        self.assertEqual([symbol for symbol in symbols if not re.match(allowed, symbol)], [])
+
+    def test_the_library_needs_neither_grpc_nor_protobuf(self):
+        needed = self.call("ldd", self.library)
+        self.assertIn("libc.so", needed)
+        self.assertNotRegex(needed, "grpc|protobuf|absl")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,58 @@
+import unittest
+
+from toy_project import CMAKE_LISTS, GREETING, MAIN, ToyProject
+
+BAD_NAME = "inline int BadName() { return 1; }\n"
+
+
+class LintScript(ToyProject):
+    def lint(self, path="src", succeeds=True):
+        return self.run_script("lint", self.checkout / path, succeeds=succeeds)
+
+    def assert_finds(self, fault, path="src"):
+        self.assertIn(fault, self.lint(path, succeeds=False))
+
+    def test_each_tool_finds_its_fault(self):
+        self.write("src/main.cpp", MAIN + "int  spaced();\n" + BAD_NAME)
+        self.write_script("src/shell", "echo $1")
+        self.write("src/untyped.py", "import os\n\n\ndef untyped(x):\n    return x\n")
+        self.assert_finds("faults found by clang-format shellcheck flake8 mypy clang-tidy\n")
+
+    def test_checks_a_header_that_nothing_includes(self):
+        self.write("src/alone.hpp", BAD_NAME)
+        self.assert_finds("'BadName'")
+
+    def test_remembers_a_pass_wherever_the_checkout_is(self):
+        self.assertIn("1 to run, 0 cached", self.lint())
+        self.move_checkout()
+        self.assertIn("0 to run, 1 cached", self.lint())
+
+    def test_finds_a_fault_in_an_included_header_after_a_pass_and_again(self):
+        self.lint("src/main.cpp")
+        self.write("src/greeting.hpp", GREETING + BAD_NAME)
+        self.assert_finds("'BadName'", "src/main.cpp")
+        self.assert_finds("'BadName'", "src/main.cpp")
+
+    def test_forgets_a_pass_when_the_flags_change(self):
+        self.write("src/main.cpp", f"{MAIN}#ifdef PLANTED\n{BAD_NAME}#endif\n")
+        self.lint()
+        self.write("CMakeLists.txt", CMAKE_LISTS + "add_compile_definitions(PLANTED)\n")
+        self.assert_finds("'BadName'")
+
+    def test_forgets_a_pass_when_the_settings_change(self):
+        self.lint()
+        self.write("src/.clang-tidy",
+                   "InheritParentConfig: true\nChecks: modernize-use-trailing-return-type\n")
+        self.assert_finds("use a trailing return type")
+
+    def test_fails_on_settings_that_do_not_parse(self):
+        self.write("src/.clang-tidy", "Chekcs: '*'\n")
+        self.assert_finds("Chekcs")
+
+    def test_fails_on_a_missing_include(self):
+        self.write("src/main.cpp", '#include "absent.hpp"\n')
+        self.assert_finds("'absent.hpp' file not found")
+
+
+if __name__ == "__main__":
+    unittest.main()
