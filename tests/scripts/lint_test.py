@@ -22,6 +22,21 @@ class LintScript(ToyProject):
         self.write("src/alone.hpp", BAD_NAME)
         self.assert_finds("'BadName'")
 
+    def test_files_in_a_batch_may_share_private_names(self):
+        for name in "abc":
+            self.write(f"src/{name}.cpp", "static int twin() { return 1; }\n")
+        self.write("src/d.cpp", "int main() {}\n")
+        self.lint()
+
+    def test_only_the_faulty_file_of_a_batch_is_checked_again(self):
+        self.write("src/other.cpp", BAD_NAME)
+        self.assert_finds("2 to run, 0 cached")
+        self.assert_finds("1 to run, 1 cached")
+
+    def test_the_analyzer_sees_into_a_batch(self):
+        self.write("src/other.cpp", "int crash() {\n  int* none = nullptr;\n  return *none;\n}\n")
+        self.assert_finds("clang-analyzer-core.NullDereference")
+
     def test_remembers_a_pass_wherever_the_checkout_is(self):
         self.assertIn("1 to run, 0 cached", self.lint())
         self.move_checkout()
