@@ -19,3 +19,8 @@ target_link_libraries(
   porpoise_rig
   PUBLIC sisci GTest::gmock Threads::Threads
   PRIVATE porpoise_settings nlohmann_json::nlohmann_json)
+
+porpoise_test(
+  rig_test
+  SOURCES rig_test.cpp
+  LIBRARIES porpoise_rig)

@@ -5,7 +5,6 @@
 
 #include <csignal>
 
-#include "tests/rig/procfs.hpp"
 #include "tests/rig/syscall.hpp"
 
 namespace porpoise::test {
@@ -27,14 +26,6 @@ Peer::Peer(const PeerOptions& options) : link_(std::make_shared<PeerLink>(option
   if (const auto& user = options.user) {
     call([](uid_t uid, gid_t gid, const std::vector<gid_t>& groups) { become(uid, gid, groups); },
          user->uid, user->gid, user->groups);
-  }
-}
-
-void Peer::await_sleep() const {
-  test::await_sleep(pid());
-  if (link_->has_news()) {
-    link_->finish();
-    throw std::runtime_error("a peer's call that should sleep returned");
   }
 }
 

@@ -70,8 +70,6 @@ class Peer {
     return Remote<T>(*this, call(keep, arguments...));
   }
 
-  /// Returns once the function that start() began sleeps in the kernel.
-  void await_sleep() const;
   /// Sends SIGKILL, and returns once the peer is dead.
   void kill() const { link_->kill(); }
   [[nodiscard]] pid_t pid() const { return link_->pid(); }

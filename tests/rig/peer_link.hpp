@@ -51,8 +51,6 @@ class PeerLink {
 
   void kill();
   [[nodiscard]] pid_t pid() const { return process_->pid(); }
-  /// Whether the procedure under way has something to say.
-  [[nodiscard]] bool has_news() const { return readable(socket_.get()); }
 
  private:
   enum class State : std::uint8_t { idle, busy, dead };

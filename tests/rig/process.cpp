@@ -94,12 +94,7 @@ Process::~Process() {
 
 Outcome Process::finish(std::chrono::milliseconds limit) {
   if (!status_) {
-    if (!ends(pid_, limit)) {
-      send_signal(pid_, SIGKILL);
-    }
-    int raw = 0;
-    checked(::waitpid(pid_, &raw, 0), "waitpid");
-    status_ = WIFEXITED(raw) ? WEXITSTATUS(raw) : 128 + WTERMSIG(raw);
+    status_ = wait_for_child(pid_, limit);
   }
   return {*status_, read_file(out_.proc_path()), read_file(err_.proc_path())};
 }
@@ -115,6 +110,15 @@ bool ends(pid_t process, std::chrono::milliseconds limit) {
     return true;
   }
   return readable(os::Fd(checked(descriptor, "pidfd_open")).get(), limit);
+}
+
+int wait_for_child(pid_t child, std::chrono::milliseconds limit) {
+  if (!ends(child, limit)) {
+    send_signal(child, SIGKILL);
+  }
+  int raw = 0;
+  checked(::waitpid(child, &raw, 0), "waitpid");
+  return WIFEXITED(raw) ? WEXITSTATUS(raw) : 128 + WTERMSIG(raw);
 }
 
 void kill_and_wait(pid_t process) {

@@ -56,6 +56,9 @@ Outcome run(const Arguments& command, const Environment& environment = {},
 /// Whether `process` has ended, or does within `limit`. It need not be a child.
 [[nodiscard]] bool ends(pid_t process, std::chrono::milliseconds limit = kPatience);
 
+/// Reaps `child`, killing it if it outlasts `limit`, and returns its status as in Outcome.
+int wait_for_child(pid_t child, std::chrono::milliseconds limit = kPatience);
+
 /// Sends SIGKILL, and returns once the process is dead.
 void kill_and_wait(pid_t process);
 

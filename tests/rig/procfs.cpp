@@ -1,6 +1,7 @@
 #include "tests/rig/procfs.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <ctime>
 #include <sstream>
@@ -44,6 +45,12 @@ std::chrono::nanoseconds cpu_time(pid_t process) {
   checked_code(::clock_getcpuclockid(process, &clock), "clock_getcpuclockid");
   checked(::clock_gettime(clock, &used), "clock_gettime");
   return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
+long page_faults() {
+  rusage usage{};
+  checked(::getrusage(RUSAGE_THREAD, &usage), "getrusage");
+  return usage.ru_minflt + usage.ru_majflt;
 }
 
 std::vector<int> allowed_cpus(pid_t thread) {

@@ -18,6 +18,8 @@ std::size_t descriptor_count(pid_t process);
 std::size_t locked_bytes(pid_t process);
 /// The CPU time that all threads of `process` have used.
 std::chrono::nanoseconds cpu_time(pid_t process);
+/// How many page faults the calling thread has taken.
+long page_faults();
 /// The CPUs that a thread may run on; by default the caller.
 std::vector<int> allowed_cpus(pid_t thread = 0);
 

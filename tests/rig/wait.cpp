@@ -30,6 +30,10 @@ bool readable(int descriptor, std::chrono::milliseconds limit) {
   return (entry.revents & POLLIN) != 0;
 }
 
+bool settles(const std::function<bool()>& arm, int descriptor) {
+  return eventually([&] { return arm() && !readable(descriptor); });
+}
+
 Clock::duration time_of(const std::function<void()>& work) {
   const auto start = Clock::now();
   work();

@@ -26,6 +26,9 @@ inline constexpr std::chrono::milliseconds kMoment = 20ms;
 /// Whether `descriptor` is readable, or turns so within `limit`.
 [[nodiscard]] bool readable(int descriptor, std::chrono::milliseconds limit = 0ms);
 
+/// Whether an event loop would come to rest: `arm` says to sleep, and `descriptor` lets it.
+[[nodiscard]] bool settles(const std::function<bool()>& arm, int descriptor);
+
 /// How long `work` takes.
 Clock::duration time_of(const std::function<void()>& work);
 
