@@ -5,7 +5,6 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Porpoise)
 set(staging_dir ${PROJECT_BINARY_DIR}/package)
 
-target_compile_features(sisci INTERFACE cxx_std_20)
 install(TARGETS sisci EXPORT PorpoiseTargets)
 install(DIRECTORY sisci/include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/porpoise)

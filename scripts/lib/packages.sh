@@ -8,7 +8,7 @@ product_packages=(
 )
 test_packages=(
   "${product_packages[@]}" mold libgtest-dev libgmock-dev librapidcheck-dev
-  python3 clang-format-14 clang-tidy-14 shellcheck flake8 mypy
+  mount util-linux python3 clang-format-14 clang-tidy-14 shellcheck flake8 mypy
 )
 
 on_debian() {

@@ -40,7 +40,7 @@ class Package(unittest.TestCase):
             outputs = pool.map(
                 lambda node: self.call(self.porpoise, "run", "--node", node, "--", program),
                 ["4", "8"])
-        self.assertRegex("".join(outputs), "(?i)hello")
+        self.assertEqual(list(outputs), ["Hello from node 8\n", "Hello from node 4\n"])
 
     def test_hello_builds_with_cmake_and_runs_on_two_nodes(self):
         self.call("cmake", "-S", HERE / "consumer", "-B", "hello", "-G", "Ninja",
