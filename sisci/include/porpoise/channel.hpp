@@ -93,7 +93,7 @@ class PORPOISE_API Channel {
 
   /// Call before each poll of descriptor(). False means do not sleep: it is ready already.
   [[nodiscard]] bool arm(Ready what = Ready::readable);
-  /// Turns readable for either kind of readiness, and stays the same across paths.
+  /// Each direction has its own, which turns readable, and stays the same across paths.
   [[nodiscard]] int descriptor(Ready what = Ready::readable) const;
 
   [[nodiscard]] NodeId peer() const;

@@ -9,9 +9,9 @@ namespace porpoise {
 
 /// Like memcpy, with the widest vectors that this CPU has, and streaming stores for sizes that
 /// would only flush the cache.
-PORPOISE_API void copy(void* to, const void* from, std::size_t size) noexcept;
+PORPOISE_API void copy_bytes(void* to, const void* from, std::size_t size) noexcept;
 
-/// The vector unit that copy() uses: "avx512", "avx2" or "portable".
+/// The vector unit that copy_bytes() uses: "avx512", "avx2" or "portable".
 PORPOISE_API const char* copy_method() noexcept;
 
 /// Sends earlier stores on their way, ahead of later ones, write-combined ones too.

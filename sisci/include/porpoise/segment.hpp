@@ -9,6 +9,7 @@ namespace porpoise {
 namespace detail {
 class LocalSegmentCore;
 class RemoteSegmentCore;
+class RemoteMemory;
 }  // namespace detail
 
 /// What withdrawing a segment does to the connections that exist.
@@ -131,8 +132,8 @@ class PORPOISE_API Sequence {
 
  private:
   friend detail::Handles;
-  explicit Sequence(detail::Handle<detail::RemoteSegmentCore> core) : core_(std::move(core)) {}
-  detail::Handle<detail::RemoteSegmentCore> core_;
+  explicit Sequence(detail::Handle<detail::RemoteMemory> core) : core_(std::move(core)) {}
+  detail::Handle<detail::RemoteMemory> core_;
   std::uint64_t link_changes_ = 0;
 };
 

@@ -1,0 +1,173 @@
+// The commands that start, use and show a cluster: local, run, status, segments and link.
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "networkmgr/cli/commands.hpp"
+#include "networkmgr/cli/local_cluster.hpp"
+#include "networkmgr/cli/reports.hpp"
+#include "sisci/local/blocking_client.hpp"
+#include "sisci/os/failure.hpp"
+#include "sisci/os/parse.hpp"
+
+namespace porpoise::cli {
+namespace {
+
+constexpr unsigned kMostLocalNodes = 256;
+
+/// An option that `parse` turns into `value`, or into a usage error.
+template <class Value, class Parse>
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, std::optional<Value>& value,
+                        Parse parse, const std::string& help) {
+  return command.add_option_function<std::string>(
+      name,
+      [name, &value, parse](const std::string& text) {
+        const Result<Value> parsed = parse(text);
+        if (!parsed) {
+          throw CLI::ValidationError(name, parsed.error().message());
+        }
+        value = *parsed;
+      },
+      help);
+}
+
+CLI::Option* add_node_option(CLI::App& command, std::optional<NodeId>& node,
+                             const std::string& help) {
+  return add_parsed(command, "--node", node, parse_node_id, help)->type_name("ID");
+}
+
+void add_up_command(CLI::App& local) {
+  CLI::App& up =
+      *local.add_subcommand("up", "Start the cluster, or those of its managers that died");
+  const auto shape = std::make_shared<ClusterShape>();
+  up.add_option("--nodes", shape->nodes, "How many nodes; their ids are 4, 8, 12, ... (default: 2)")
+      ->check(CLI::Range(1U, kMostLocalNodes));
+  up.add_option("--fabrics", shape->fabrics, "How many fabrics, one adapter on each (default: 1)")
+      ->check(CLI::Range(1U, unsigned{local::kMaxAdapters}));
+  up.add_option("--fabric", "The kind of fabric (default: shm)")
+      ->check(CLI::IsMember({"shm"}, CLI::ignore_case));
+  add_parsed(up, "--user-quota", shape->user_quota, parse_size,
+             "The most memory that one user may hold on a node (default: half of the host's)")
+      ->type_name("SIZE");
+  up.footer(
+      "It returns when every node is ready. Example:\n  porpoise local up --nodes 4 --fabrics 2");
+  set_action(up, [shape]() -> Result<int> {
+    const std::filesystem::path dir = local::own_runtime_dir();
+    const std::vector<NodeId> nodes = TRY(start_cluster(dir, *shape));
+    fmt::print("The cluster is up in {}, with node{} {}.\n", dir.native(),
+               nodes.size() == 1 ? "" : "s", nodes_text(nodes));
+    fmt::print("Start a program on it with: porpoise run --node {} -- PROGRAM\n",
+               number(nodes.front()));
+    return 0;
+  });
+}
+
+void add_down_command(CLI::App& local) {
+  CLI::App& down = *local.add_subcommand("down", "Stop the cluster");
+  down.footer("Programs keep the connections that they have, but can make no new ones.");
+  set_action(down, []() -> Result<int> {
+    const std::filesystem::path dir = local::own_runtime_dir();
+    const std::size_t stopped = TRY(stop_cluster(dir));
+    fmt::print("{} in {}.\n", stopped != 0 ? "Stopped the cluster" : "No cluster was running",
+               dir.native());
+    return 0;
+  });
+}
+
+Result<int> become(std::optional<NodeId> wanted, std::vector<std::string> words) {
+  const std::filesystem::path dir = std::filesystem::absolute(local::find_runtime_dir());
+  const NodeId node = TRY(local::choose_node(dir, wanted));
+  TRY(local::connect_to_manager(dir, node));
+  // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread.
+  ::setenv(local::kRuntimeDirVariable, dir.c_str(), 1);
+  ::setenv(local::kNodeVariable, std::to_string(number(node)).c_str(), 1);
+  // NOLINTEND(concurrency-mt-unsafe)
+  std::vector<char*> argv(words.size() + 1);
+  std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
+  ::execvp(argv.front(), argv.data());
+  const int error = errno;
+  fmt::print(stderr, "porpoise: {}\n",
+             fail_errno(error, "run {}", words.front()).value().message());
+  return error == ENOENT ? 127 : 126;  // As a shell would.
+}
+
+void add_link_command(CLI::App& link, const std::string& name, bool up, const std::string& help) {
+  struct Arguments {
+    std::optional<NodeId> node;
+    unsigned adapter = 0;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command = *link.add_subcommand(name, help);
+  add_node_option(command, arguments->node, "The node whose link it is")->required();
+  command.add_option("--adapter", arguments->adapter, "Which of its adapters (default: 0)")
+      ->check(CLI::Range(0U, unsigned{UINT8_MAX}));
+  set_action(command, [arguments, name, up]() -> Result<int> {
+    const NodeId node = arguments->node.value();
+    auto client = TRY(local::BlockingClient::connect(local::find_runtime_dir(), node));
+    TRY(client.ask(local::SetLink{static_cast<AdapterNo>(arguments->adapter), up}));
+    fmt::print("The link of node {}, adapter {}, is {}.\n", number(node), arguments->adapter, name);
+    return 0;
+  });
+}
+
+}  // namespace
+
+void add_local_commands(CLI::App& app) {
+  CLI::App& local = *app.add_subcommand("local", "Start or stop a cluster on this host");
+  local.require_subcommand(1);
+  add_up_command(local);
+  add_down_command(local);
+}
+
+void add_run_command(CLI::App& app, std::optional<std::span<char*>> program) {
+  CLI::App& run = *app.add_subcommand("run", "Become a program on one of the nodes");
+  const auto node = std::make_shared<std::optional<NodeId>>();
+  add_node_option(run, *node, "The node (default: PORPOISE_NODE, or the lowest)");
+  run.prefix_command();
+  run.footer(
+      "The program and its arguments come last:\n  porpoise run --node 8 -- ./server --verbose");
+  set_action(run, [node, &run, program]() -> Result<int> {
+    std::vector<std::string> words = run.remaining();
+    if (!words.empty() && words.front().starts_with('-')) {
+      throw CLI::ExtrasError({words.front()});
+    }
+    if (!words.empty() && program) {
+      words.emplace_back("--");
+    }
+    const auto rest = program.value_or(std::span<char*>());
+    words.insert(words.end(), rest.begin(), rest.end());
+    if (words.empty()) {
+      throw CLI::RequiredError("A PROGRAM to run");
+    }
+    return become(*node, std::move(words));
+  });
+}
+
+void add_status_command(CLI::App& app) {
+  CLI::App& status = *app.add_subcommand("status", "Show the nodes, their links and their memory");
+  const CLI::Option* json =
+      status.add_flag("--json")->description("Print JSON, with usage for each user");
+  status.footer("The exit status is 1 if a node manager is missing or a link is down.");
+  set_action(status, [json] { return report_status(json->count() != 0); });
+}
+
+void add_segments_command(CLI::App& app) {
+  CLI::App& segments = *app.add_subcommand("segments", "List segments and multicast groups");
+  const auto node = std::make_shared<std::optional<NodeId>>();
+  add_node_option(segments, *node, "Only those of this node");
+  const CLI::Option* all = segments.add_flag("--all")->description("List interrupts and ports too");
+  const CLI::Option* json = segments.add_flag("--json")->description("Print JSON");
+  segments.footer(
+      "MODE is the access of the owner, the group and others. EXPORTED lists adapters.");
+  set_action(segments,
+             [=] { return report_segments(*node, all->count() != 0, json->count() != 0); });
+}
+
+void add_link_commands(CLI::App& app) {
+  CLI::App& link = *app.add_subcommand("link", "Disable or enable a link");
+  link.require_subcommand(1);
+  add_link_command(link, "down", false, "Disable a link, as if its cable were pulled");
+  add_link_command(link, "up", true, "Enable it again");
+}
+
+}  // namespace porpoise::cli

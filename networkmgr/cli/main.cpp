@@ -1,0 +1,77 @@
+// porpoise: the command for users and admins.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "networkmgr/cli/commands.hpp"
+
+namespace porpoise::cli {
+namespace {
+
+constexpr int kUsageStatus = 2;
+
+constexpr const char* kFooter = R"(To begin:
+  porpoise demo                        see it work, on a private cluster
+  porpoise local up                    start nodes 4 and 8 on this host
+  porpoise run --node 8 -- PROGRAM     run a program on one of them
+
+Environment:
+  PORPOISE_RUNTIME_DIR   where the cluster's sockets live
+  PORPOISE_NODE          the node that a program uses (default: the lowest)
+
+`porpoise COMMAND --help` tells more.)";
+
+int run(std::span<char*> words) {
+  const auto dashes = std::find(words.begin(), words.end(), std::string_view("--"));
+  const bool runs_program =
+      dashes != words.end() && words.size() > 1 && words[1] == std::string_view("run");
+
+  CLI::App app("Porpoise, a shared-memory cluster interconnect.", "porpoise");
+  app.set_version_flag("--version", PORPOISE_VERSION);
+  add_demo_command(app);
+  add_local_commands(app);
+  add_run_command(app,
+                  runs_program ? std::optional(std::span(dashes + 1, words.end())) : std::nullopt);
+  add_status_command(app);
+  add_segments_command(app);
+  add_link_commands(app);
+  add_bench_command(app);
+  app.footer(kFooter);  // Last, or the subcommands would inherit it.
+  app.require_subcommand(0, 1);
+  try {
+    app.parse(static_cast<int>((runs_program ? dashes : words.end()) - words.begin()),
+              words.data());
+  } catch (const CLI::RuntimeError& outcome) {
+    return outcome.get_exit_code();
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageStatus;
+  }
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return kUsageStatus;
+  }
+  return 0;
+}
+
+}  // namespace
+
+void set_action(CLI::App& command, std::function<Result<int>()> action) {
+  command.callback([action = std::move(action)] {
+    const Result<int> status = action();
+    if (!status) {
+      fmt::print(stderr, "porpoise: {}\n", status.error().message());
+    }
+    throw CLI::RuntimeError(status.value_or(1));
+  });
+}
+
+}  // namespace porpoise::cli
+
+int main(int argc, char** argv) {
+  try {
+    return porpoise::cli::run({argv, static_cast<std::size_t>(argc)});
+  } catch (const std::exception& error) {
+    std::ignore = std::fprintf(stderr, "porpoise: %s\n", error.what());
+    return 1;
+  }
+}

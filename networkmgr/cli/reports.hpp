@@ -1,0 +1,15 @@
+// What `porpoise status` and `porpoise segments` print. Each returns the exit status.
+#pragma once
+
+#include <optional>
+#include <porpoise/error.hpp>
+#include <porpoise/types.hpp>
+
+namespace porpoise::cli {
+
+Result<int> report_status(bool as_json);
+
+/// `everything` adds interrupts and ports to segments and groups.
+Result<int> report_segments(std::optional<NodeId> node, bool everything, bool as_json);
+
+}  // namespace porpoise::cli

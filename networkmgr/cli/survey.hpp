@@ -1,0 +1,29 @@
+// Asking the node managers of this host how they are.
+#pragma once
+
+#include <filesystem>
+
+#include "sisci/local/messages.hpp"
+
+namespace porpoise::cli {
+
+struct NodeSurvey {
+  NodeId id{};
+  Result<local::Status> status;
+  pid_t pid = 0;  ///< Zero if the manager is in a PID namespace that we cannot see into.
+};
+
+/// Every node that has a socket in `dir`, or that one of those counts in its cluster.
+Result<std::vector<NodeSurvey>> survey_nodes(const std::filesystem::path& dir);
+
+struct ListedEntry {
+  NodeId node{};
+  local::EntryStatus status;
+  std::vector<unsigned> exported;  ///< The numbers of the adapters.
+};
+
+/// Appends the node's directory to `entries`.
+Result<> list_entries(const std::filesystem::path& dir, NodeId node,
+                      std::vector<ListedEntry>& entries);
+
+}  // namespace porpoise::cli

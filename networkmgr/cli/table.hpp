@@ -1,0 +1,24 @@
+// Tables for people.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace porpoise::cli {
+
+class Table {
+ public:
+  using Row = std::vector<std::string>;
+
+  explicit Table(Row heads) : rows_{std::move(heads)} {}
+
+  void add(Row row) { rows_.push_back(std::move(row)); }
+
+  /// To standard output, in aligned columns.
+  void print() const;
+
+ private:
+  std::vector<Row> rows_;
+};
+
+}  // namespace porpoise::cli

@@ -1,0 +1,26 @@
+# dis_nodemgr, the manager of one node.
+
+find_package(CLI11 REQUIRED)
+find_package(spdlog REQUIRED)
+
+add_library(
+  nodemgr_core STATIC
+  acceptor.cpp
+  accounts.cpp
+  directory.cpp
+  groups.cpp
+  log.cpp
+  memory_pool.cpp
+  node.cpp
+  program.cpp
+  programs.cpp
+  rpc/grpc_peers.cpp
+  shm_adapter.cpp
+  switchboard.cpp)
+target_link_libraries(
+  nodemgr_core
+  PUBLIC porpoise_local
+  PRIVATE porpoise_proto porpoise_settings spdlog::spdlog)
+
+add_executable(dis_nodemgr main.cpp)
+target_link_libraries(dis_nodemgr PRIVATE nodemgr_core porpoise_settings CLI11::CLI11)

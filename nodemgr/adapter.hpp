@@ -1,0 +1,48 @@
+// The seam between a node manager and a fabric.
+#pragma once
+
+#include "sisci/local/messages.hpp"
+
+namespace porpoise::nodemgr {
+
+/// The memory, if any, that one end of a connection lets the other reach.
+struct Grant {
+  os::Memory memory{};
+  Access access = Access::none;
+};
+
+/// A connection takes four steps: the caller's dial(), the callee's pick_up() and answer(), and the
+/// caller's complete(). Each side ends up with a ticket for its program, which sisci/fabric/
+/// redeems. Dropping a ticket undoes its side, and its first descriptor turns readable when the
+/// other side lets go.
+class Adapter {
+ public:
+  struct Dialled {
+    os::Packet ticket;
+    std::string call;  ///< For the callee's adapter.
+  };
+
+  Adapter() = default;
+  Adapter(const Adapter&) = delete;
+  Adapter& operator=(const Adapter&) = delete;
+  virtual ~Adapter() = default;
+
+  [[nodiscard]] virtual local::AdapterDescription describe() const = 0;
+
+  [[nodiscard]] virtual bool link_up() const = 0;
+  virtual void set_link(bool up) = 0;
+  /// Says what is in the way, if `peer` cannot be reached.
+  [[nodiscard]] virtual Result<> check_link(NodeId peer) const = 0;
+
+  virtual Result<Dialled> dial(NodeId peer, const Grant& grant) = 0;
+  virtual Result<os::Packet> pick_up(NodeId peer, const std::string& call) = 0;
+  /// The memory that the caller showed, for a ticket that no program will get.
+  virtual Result<os::Memory> shown_memory(const os::Packet& ticket) = 0;
+  /// Returns the reply for the caller's adapter.
+  virtual Result<std::string> answer(os::Packet& ticket, const Grant& grant) = 0;
+  virtual Result<> complete(os::Packet& ticket, const std::string& reply) = 0;
+};
+
+using Adapters = std::vector<std::unique_ptr<Adapter>>;
+
+}  // namespace porpoise::nodemgr

@@ -1,0 +1,34 @@
+// A whole node manager.
+#pragma once
+
+#include "nodemgr/programs.hpp"
+
+namespace porpoise::nodemgr {
+
+class Node {
+ public:
+  /// Claims the node's files in the runtime directory. It serves while `loop` runs.
+  static Result<std::unique_ptr<Node>> start(os::EventLoop& loop, const Settings& settings);
+  Node(os::EventLoop& loop, Settings settings, os::Fd claim);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+ private:
+  Result<> open();
+  Peers::Handlers peer_handlers();
+
+  os::EventLoop& loop_;
+  Settings settings_;
+  os::Fd claim_;
+  Accounts accounts_;
+  Directory directory_;
+  std::unique_ptr<MemoryPool> pool_;
+  std::unique_ptr<Groups> groups_;
+  Adapters adapters_;
+  std::unique_ptr<Peers> peers_;
+  std::unique_ptr<Switchboard> switchboard_;
+  std::unique_ptr<Programs> programs_;
+};
+
+}  // namespace porpoise::nodemgr

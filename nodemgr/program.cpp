@@ -1,0 +1,203 @@
+#include "nodemgr/program.hpp"
+
+#include "nodemgr/programs.hpp"
+#include "sisci/os/failure.hpp"
+
+namespace porpoise::nodemgr {
+namespace {
+
+// Beyond what the socket itself buffers.
+constexpr std::size_t kBacklogLimit = 256;
+constexpr std::size_t kMostDeferred = 4;
+
+template <class T>
+Result<local::Message> as_message(Result<T> result) {
+  return result ? Result<local::Message>(std::move(*result)) : Failure(std::move(result.error()));
+}
+
+bool is_returning(const local::Envelope& envelope) {
+  const auto* hello = envelope.message ? std::get_if<local::Hello>(&*envelope.message) : nullptr;
+  return hello != nullptr && hello->returning;
+}
+
+}  // namespace
+
+Program::~Program() {
+  for (const auto& [handle, key] : keys_) {
+    node_.directory.remove(key, this);
+  }
+}
+
+Result<> Program::attach(os::Fd socket, std::function<void()> on_closed) {
+  socket_ = TRY(local::MessageSocket::open(
+      node_.loop, std::move(socket),
+      {.on_message = [this](local::Envelope envelope) { on_message(std::move(envelope)); },
+       .on_closed = std::move(on_closed),
+       .backlog_limit = kBacklogLimit}));
+  return {};
+}
+
+void Program::serve_deferred() {
+  for (local::Envelope& envelope : std::exchange(deferred_, {})) {
+    on_message(std::move(envelope));
+  }
+}
+
+void Program::on_message(local::Envelope envelope) {
+  const local::RequestId id = envelope.id;
+  if (!envelope.message) {
+    // Even with no id to answer to, the sender should learn why nothing happens.
+    socket_->send(id, programs_.refuse(envelope.message.error()));
+    return;
+  }
+  if (programs_.awaiting_returns() && !joined_ && !is_returning(envelope)) {
+    if (deferred_.size() < kMostDeferred) {
+      deferred_.push_back(std::move(envelope));
+    } else {
+      reply(id, fail(Errc::no_node_manager, "the node manager has just restarted; try again"));
+    }
+    return;
+  }
+  std::visit(
+      [&](const auto& request) {
+        if constexpr (requires { this->serve(request); }) {
+          reply(id, as_message(serve(request)));
+        } else if constexpr (requires { this->start(id, request); }) {
+          if (const Result<> started = start(id, request); !started) {
+            reply(id, Failure(started.error()));
+          }
+        } else {
+          reply(id, fail(Errc::protocol_error, "malformed request: that is a reply; use libsisci"));
+        }
+      },
+      *envelope.message);
+}
+
+void Program::reply(local::RequestId id, Result<local::Message> outcome) {
+  local::Message message = outcome ? std::move(*outcome) : programs_.refuse(outcome.error());
+  if (id != local::RequestId{}) {
+    socket_->send(id, std::move(message));
+  }
+}
+
+std::function<void(Result<local::Message>)> Program::reply_later(local::RequestId id) {
+  return [weak = weak_from_this(), id](Result<local::Message> outcome) {
+    if (const auto self = weak.lock()) {
+      self->reply(id, std::move(outcome));
+    }
+  };
+}
+
+Result<local::Welcome> Program::serve(const local::Hello& /*request*/) {
+  joined_ = true;
+  local::Welcome welcome{.node = node_.settings.node, .nodes = node_.settings.nodes};
+  for (const auto& adapter : node_.adapters) {
+    welcome.adapters.push_back(adapter->describe());
+  }
+  return welcome;
+}
+
+Result<local::Registered> Program::serve(const local::Register& request) {
+  if (request.kind == local::Kind::group || request.kind > local::Kind::channel_end ||
+      keys_.contains(request.handle)) {
+    return fail(Errc::protocol_error, "malformed request: a bad kind or handle; use libsisci");
+  }
+  if (request.memory) {
+    TRY(node_.pool.adopt(user_.uid, request.memory));
+  }
+  const local::Key key = TRY(node_.directory.add(this, user_, request));
+  keys_[request.handle] = key;
+  return local::Registered{key.id};
+}
+
+Result<local::Allocated> Program::serve(const local::Allocate& request) const {
+  return local::Allocated{TRY(node_.pool.allocate(user_.uid, request.size))};
+}
+
+Result<local::Done> Program::serve(const local::Update& request) {
+  Entry& entry = *TRY(entry_of(request.handle));
+  if (request.memory) {
+    TRY(node_.pool.adopt(user_.uid, request.memory));
+    entry.memory = request.memory;
+  }
+  entry.exported = request.exported;
+  return {};
+}
+
+Result<local::Done> Program::serve(const local::ReportUse& request) {
+  TRY(entry_of(request.handle))->connections = request.connections;
+  return {};
+}
+
+Result<local::Done> Program::serve(const local::Unregister& request) {
+  if (const auto entry = keys_.extract(request.handle); !entry.empty()) {
+    node_.directory.remove(entry.mapped(), this);
+  }
+  return {};
+}
+
+Result<local::Done> Program::serve(const local::Follow& request) {
+  TRY(programs_.switchboard().check_member(request.node));
+  if (request.node != node_.settings.node && followed_.insert(request.node).second) {
+    if (const std::optional<bool> running = node_.peers->follow(request.node)) {
+      tell(local::PeerNews{request.node, *running});
+    }
+  }
+  return {};
+}
+
+Result<local::Status> Program::serve(const local::GetStatus& /*request*/) const {
+  return programs_.status();
+}
+
+Result<local::EntryPage> Program::serve(const local::ListEntries& request) const {
+  return node_.directory.page_after(request.after);
+}
+
+Result<local::Done> Program::serve(const local::SetLink& request) {
+  TRY(require_admin());
+  TRY(programs_.set_link(request.adapter, request.up));
+  return {};
+}
+
+Result<local::Done> Program::serve(const local::Stop& /*request*/) const {
+  TRY(require_admin());
+  node_.loop.stop();
+  return {};
+}
+
+Result<> Program::start(local::RequestId id, const local::Connect& request) {
+  return programs_.switchboard().connect(
+      user_, request, [reply = reply_later(id)](Result<local::ConnectionEnd> end) {
+        reply(as_message(std::move(end)));
+      });
+}
+
+Result<> Program::start(local::RequestId id, const local::Probe& request) {
+  return programs_.switchboard().probe(
+      user_, request.far, [reply = reply_later(id)](const Result<>& probed) {
+        reply(probed ? Result<local::Message>(local::Done{}) : Failure(probed.error()));
+      });
+}
+
+Result<Entry*> Program::entry_of(local::EntryHandle handle) {
+  const auto key = keys_.find(handle);
+  if (Entry* entry = key != keys_.end() ? node_.directory.find(key->second, this) : nullptr) {
+    return entry;
+  }
+  return fail(Errc::not_found,
+              "node {} does not hold that entry, whose id may have been taken during a restart; "
+              "create it again",
+              number(node_.settings.node));
+}
+
+Result<> Program::require_admin() const {
+  if (user_.uid != 0 && user_.uid != ::geteuid()) {
+    return fail(Errc::permission_denied,
+                "user {} has no permission to manage node {}; do this as user {} or as root",
+                user_.uid, number(node_.settings.node), ::geteuid());
+  }
+  return {};
+}
+
+}  // namespace porpoise::nodemgr

@@ -1,0 +1,66 @@
+// One connection to the node's socket, and the requests that come over it.
+#pragma once
+
+#include "nodemgr/switchboard.hpp"
+#include "sisci/local/message_socket.hpp"
+
+namespace porpoise::nodemgr {
+
+class Programs;
+
+/// Everything that a program holds ends with its socket.
+class Program final : public Holder, public std::enable_shared_from_this<Program> {
+ public:
+  Program(Programs& programs, const NodeParts& node, os::Credentials user, Accounts::Charge charge)
+      : programs_(programs), node_(node), user_(std::move(user)), charge_(std::move(charge)) {}
+  ~Program() override;
+
+  Result<> attach(os::Fd socket, std::function<void()> on_closed);
+
+  /// Serves what was held back while the node waited for returning programs.
+  void serve_deferred();
+
+  void tell(local::Message news) { socket_->send({}, std::move(news)); }
+  [[nodiscard]] bool has_joined() const { return joined_; }
+  [[nodiscard]] bool follows(NodeId node) const { return followed_.contains(node); }
+
+  [[nodiscard]] bool is_dead() const override { return socket_->hung_up(); }
+  [[nodiscard]] bool is_congested() const override { return socket_->congested(); }
+  void deliver(local::Incoming incoming) override { tell(std::move(incoming)); }
+
+ private:
+  void on_message(local::Envelope envelope);
+  void reply(local::RequestId id, Result<local::Message> outcome);
+
+  /// For a reply that comes later, when the program may be gone.
+  std::function<void(Result<local::Message>)> reply_later(local::RequestId id);
+
+  Result<local::Welcome> serve(const local::Hello& request);
+  Result<local::Registered> serve(const local::Register& request);
+  Result<local::Allocated> serve(const local::Allocate& request) const;
+  Result<local::Done> serve(const local::Update& request);
+  Result<local::Done> serve(const local::ReportUse& request);
+  Result<local::Done> serve(const local::Unregister& request);
+  Result<local::Done> serve(const local::Follow& request);
+  Result<local::Status> serve(const local::GetStatus& request) const;
+  Result<local::EntryPage> serve(const local::ListEntries& request) const;
+  Result<local::Done> serve(const local::SetLink& request);
+  Result<local::Done> serve(const local::Stop& request) const;
+  Result<> start(local::RequestId id, const local::Connect& request);
+  Result<> start(local::RequestId id, const local::Probe& request);
+
+  Result<Entry*> entry_of(local::EntryHandle handle);
+  [[nodiscard]] Result<> require_admin() const;
+
+  Programs& programs_;
+  NodeParts node_;
+  os::Credentials user_;
+  Accounts::Charge charge_;
+  std::map<local::EntryHandle, local::Key> keys_;
+  std::set<NodeId> followed_;
+  std::vector<local::Envelope> deferred_;
+  bool joined_ = false;
+  std::unique_ptr<local::MessageSocket> socket_;
+};
+
+}  // namespace porpoise::nodemgr

@@ -1,0 +1,104 @@
+#include "nodemgr/programs.hpp"
+
+#include "nodemgr/log.hpp"
+#include "sisci/os/failure.hpp"
+
+namespace porpoise::nodemgr {
+namespace {
+
+// A status must fit one packet.
+constexpr std::size_t kMostUsersShown = 1024;
+
+}  // namespace
+
+Result<> Programs::listen(os::Fd listener, bool restarted) {
+  if (restarted) {
+    node_.groups.await_returning_members(true);
+    grace_ = node_.loop.after(local::kRestartGrace, [this] { end_grace(); });
+  }
+  acceptor_ = TRY(Acceptor::create(node_.loop, std::move(listener), [this](os::Fd socket) {
+    if (const Result<> admitted = admit(socket); !admitted && socket) {
+      os::send_packet(socket.get(), local::encode({}, refuse(admitted.error())));
+    }
+  }));
+  return {};
+}
+
+Result<> Programs::admit(os::Fd& socket) {
+  os::Credentials user = TRY(os::peer_credentials(socket.get()));
+  // The admin must get in to see and to stop a node whose quota is spent.
+  const bool is_admin = user.uid == 0 || user.uid == ::geteuid();
+  auto charge = node_.accounts.charge_object(user.uid);
+  if (!charge && !is_admin) {
+    return Failure(charge.error());
+  }
+  auto program = std::make_shared<Program>(*this, node_, std::move(user),
+                                           charge ? std::move(*charge) : Accounts::Charge());
+  TRY(program->attach(std::move(socket), [this, key = program.get()] { programs_.erase(key); }));
+  programs_[program.get()] = program;
+  return {};
+}
+
+void Programs::end_grace() {
+  grace_.reset();
+  node_.groups.await_returning_members(false);
+  for (const auto& [key, program] : programs_) {
+    program->serve_deferred();
+  }
+}
+
+void Programs::pass_on(local::PeerNews news) {
+  for (const auto& [key, program] : programs_) {
+    if (program->follows(news.node)) {
+      program->tell(news);
+    }
+  }
+}
+
+bool Programs::any_follows(NodeId node) const {
+  return std::any_of(programs_.begin(), programs_.end(),
+                     [node](const auto& each) { return each.second->follows(node); });
+}
+
+local::Status Programs::status() const {
+  node_.pool.collect();
+  local::Status status{.node = node_.settings.node,
+                       .nodes = node_.settings.nodes,
+                       .release = PORPOISE_VERSION,
+                       .segments = node_.directory.count(local::Kind::segment),
+                       .memory = node_.accounts.memory(),
+                       .memory_limit = node_.settings.limits.node_memory,
+                       .user_quota = node_.settings.limits.user_memory,
+                       .users = node_.accounts.users()};
+  status.users.resize(std::min(status.users.size(), kMostUsersShown));
+  for (const auto& adapter : node_.adapters) {
+    status.adapters.push_back({adapter->describe().fabric, adapter->link_up()});
+  }
+  for (const auto& [key, program] : programs_) {
+    status.programs += program->has_joined() ? 1U : 0U;
+  }
+  for (const auto& [code, count] : refusals_) {
+    status.refusals.push_back({code, count});
+  }
+  return status;
+}
+
+Result<> Programs::set_link(AdapterNo adapter, bool up) {
+  TRY(local::check_adapter(node_.settings.node, adapter, node_.adapters.size()));
+  node_.adapters[static_cast<std::size_t>(adapter)]->set_link(up);
+  log_info(fmt::format("adapter {}: link {}", number(adapter), up ? "enabled" : "disabled"));
+  node_.peers->announce_link_change();
+  for (const auto& [key, program] : programs_) {
+    if (program->has_joined()) {
+      program->tell(local::LinksChanged{});
+    }
+  }
+  return {};
+}
+
+local::Refusal Programs::refuse(const Error& error) {
+  ++refusals_[error.code()];
+  return {error.code(), error.message()};
+}
+
+}  // namespace porpoise::nodemgr

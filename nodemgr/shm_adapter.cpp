@@ -1,0 +1,196 @@
+// gRPC cannot carry descriptors. So the caller connects a socket straight to the callee's manager,
+// and names it in the call by a random number. That socket becomes the programs' tether.
+#include "nodemgr/shm_adapter.hpp"
+
+#include <fcntl.h>
+
+#include <list>
+
+#include "nodemgr/acceptor.hpp"
+#include "sisci/fabric/shm/wire.hpp"
+#include "sisci/local/codec.hpp"
+#include "sisci/local/runtime_dir.hpp"
+#include "sisci/os/failure.hpp"
+#include "sisci/os/random.hpp"
+
+namespace porpoise::nodemgr {
+namespace {
+
+namespace shm = fabric::shm;
+
+Result<> transmit(int tether, const os::Packet& packet) {
+  const os::Io outcome = os::send_packet(tether, packet);
+  if (outcome == os::Io::fds_dropped) {
+    return fail_errno(ETOOMANYREFS, "pass memory on from the node manager");
+  }
+  if (outcome != os::Io::done) {
+    return fail(Errc::node_unreachable, "the other node's manager dropped the call; try again");
+  }
+  return {};
+}
+
+Result<> expose(int tether, const Grant& grant) {
+  shm::Exposure exposure{grant.memory, grant.access};
+  if (grant.access == Access::read) {
+    os::Fd read_only(::open(grant.memory.fd->proc_path().c_str(), O_RDONLY | O_CLOEXEC));
+    if (!read_only) {
+      return fail_errno(errno, "make a read-only grant in the node manager");
+    }
+    exposure.memory.fd = os::share(std::move(read_only));
+  }
+  return transmit(tether, local::pack(std::move(exposure)));
+}
+
+Result<os::Memory> open_link_table(const std::filesystem::path& file, int access) {
+  os::Fd fd(::open(file.c_str(), access | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (!fd) {
+    return fail_errno(errno, "open {}", file.native());
+  }
+  // Allocated, since a store to a hole on a full disk is a SIGBUS.
+  if (const int error =
+          access == O_RDWR ? ::posix_fallocate(fd.get(), 0, shm::LinkTable::kBytes) : 0) {
+    return fail_errno(error, "allocate {}", file.native());
+  }
+  return os::Memory{.fd = os::share(std::move(fd)), .size = shm::LinkTable::kBytes};
+}
+
+class ShmAdapter final : public Adapter {
+ public:
+  ShmAdapter(os::EventLoop& loop, os::SocketDirectory peers, local::Far self, os::Region links,
+             os::Memory links_for_programs)
+      : loop_(loop),
+        peers_(std::move(peers)),
+        self_(self),
+        links_(std::move(links)),
+        links_for_programs_(std::move(links_for_programs)) {}
+
+  Result<> listen() {
+    acceptor_ = TRY(Acceptor::create(loop_, TRY(peers_.listen(socket_of(self_.node), 0600)),
+                                     [this](os::Fd tether) { park(std::move(tether)); }));
+    return {};
+  }
+
+  [[nodiscard]] local::AdapterDescription describe() const override {
+    return {std::string(shm::kName), local::pack(shm::Details{links_for_programs_})};
+  }
+
+  [[nodiscard]] bool link_up() const override { return links_.is_up(self_.node); }
+
+  void set_link(bool up) override {
+    if (up != link_up()) {
+      links_.flip(self_.node);
+    }
+  }
+
+  [[nodiscard]] Result<> check_link(NodeId peer) const override {
+    for (const NodeId node : {self_.node, peer}) {
+      if (peer != self_.node && !links_.is_up(node)) {
+        return Failure(local::link_disabled({node, self_.adapter}));
+      }
+    }
+    return {};
+  }
+
+  Result<Dialled> dial(NodeId peer, const Grant& grant) override {
+    auto tether = peers_.connect(socket_of(peer));
+    if (!tether) {
+      return dial_failure(peer, tether.error());
+    }
+    std::string call = std::to_string(os::random_number());
+    TRY(transmit(tether->get(), {call}));
+    TRY(expose(tether->get(), grant));
+    return Dialled{{.fds = {os::share(std::move(*tether))}}, std::move(call)};
+  }
+
+  Result<os::Packet> pick_up(NodeId peer, const std::string& call) override {
+    // The caller connected and wrote before it called, so it is here unless it has expired.
+    acceptor_->accept_waiting();
+    for (auto parked = parked_.begin(); parked != parked_.end(); ++parked) {
+      if (parked->name.bytes.empty()) {
+        os::receive_packet(parked->tether.get(), parked->name);
+      }
+      if (parked->name.bytes == call) {
+        os::Packet ticket{.fds = {os::share(std::move(parked->tether))}};
+        parked_.erase(parked);
+        return ticket;
+      }
+    }
+    return fail(Errc::node_unreachable,
+                "the manager of node {} missed a call from node {}; it may be overloaded or out of "
+                "descriptors",
+                number(self_.node), number(peer));
+  }
+
+  Result<os::Memory> shown_memory(const os::Packet& ticket) override {
+    os::Packet packet;
+    const os::Io outcome = os::receive_packet(ticket.fds.front()->get(), packet);
+    auto exposure = outcome == os::Io::done ? local::unpack<shm::Exposure>(packet) : std::nullopt;
+    if (!exposure) {
+      return fail(Errc::protocol_error, "the caller's memory did not arrive");
+    }
+    return std::move(exposure->memory);
+  }
+
+  Result<std::string> answer(os::Packet& ticket, const Grant& grant) override {
+    TRY(expose(ticket.fds.front()->get(), grant));
+    return std::string();
+  }
+
+  Result<> complete(os::Packet& /*ticket*/, const std::string& /*reply*/) override {
+    return {};  // The callee's grant waits in the tether.
+  }
+
+ private:
+  /// A tether whose call has not come yet.
+  struct Parked {
+    os::Fd tether;
+    os::Packet name{};
+    os::EventLoop::Watch expiry{};
+  };
+
+  [[nodiscard]] std::string socket_of(NodeId node) const {
+    return local::node_file(node, fmt::format("shm{}", number(self_.adapter)));
+  }
+
+  [[nodiscard]] Failure dial_failure(NodeId peer, int error) const {
+    if (error == ENOENT || error == ECONNREFUSED || error == EAGAIN) {
+      return fail(Errc::node_unreachable,
+                  "the node manager of node {} is not running on fabric {}; start it with "
+                  "`porpoise local up`",
+                  number(peer), number(self_.adapter));
+    }
+    return fail_errno(error, "reach node {} from the node manager", number(peer));
+  }
+
+  void park(os::Fd tether) {
+    const auto parked = parked_.insert(parked_.end(), {std::move(tether)});
+    parked->expiry = loop_.after(local::kRequestTimeout, [this, parked] { parked_.erase(parked); });
+  }
+
+  os::EventLoop& loop_;
+  os::SocketDirectory peers_;
+  local::Far self_;
+  shm::LinkTable links_;
+  os::Memory links_for_programs_;
+  std::list<Parked> parked_;
+  std::unique_ptr<Acceptor> acceptor_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Adapter>> open_shm_adapter(os::EventLoop& loop,
+                                                  const std::filesystem::path& peers_dir,
+                                                  NodeId node, AdapterNo adapter) {
+  // A file, so that a disabled link stays disabled, and stays visible, across restarts.
+  const auto file = peers_dir / fmt::format("shm{}.links", number(adapter));
+  const os::Memory writable = TRY(open_link_table(file, O_RDWR));
+  os::Memory readable = TRY(open_link_table(file, O_RDONLY));
+  os::Region links = TRY(os::Region::map(writable, {.size = writable.size}));
+  os::SocketDirectory peers = TRY(os::SocketDirectory::open(peers_dir));
+  auto opened = std::make_unique<ShmAdapter>(loop, std::move(peers), local::Far{node, adapter},
+                                             std::move(links), std::move(readable));
+  TRY(opened->listen());
+  return opened;
+}
+
+}  // namespace porpoise::nodemgr

@@ -1,0 +1,125 @@
+#include "nodemgr/switchboard.hpp"
+
+#include <algorithm>
+
+#include "sisci/os/failure.hpp"
+#include "sisci/os/parse.hpp"
+
+namespace porpoise::nodemgr {
+namespace {
+
+/// Whether each end gets an inbox, as opposed to the caller reaching memory that exists.
+bool is_two_way(local::Kind kind) {
+  return kind != local::Kind::segment && kind != local::Kind::group;
+}
+
+}  // namespace
+
+Result<> Switchboard::check_member(NodeId node) const {
+  const std::vector<NodeId>& nodes = node_.settings.nodes;
+  if (!std::binary_search(nodes.begin(), nodes.end(), node)) {
+    return fail(Errc::no_such_node, "there is no node {} in this cluster; use one of {}",
+                number(node), nodes_text(nodes));
+  }
+  return {};
+}
+
+Result<Adapter*> Switchboard::adapter_for(local::Far far) const {
+  TRY(check_member(far.node));
+  TRY(local::check_adapter(node_.settings.node, far.adapter, node_.adapters.size()));
+  return node_.adapters[static_cast<std::size_t>(far.adapter)].get();
+}
+
+Result<Adapter*> Switchboard::route_to(local::Far far) const {
+  Adapter* const adapter = TRY(adapter_for(far));
+  TRY(adapter->check_link(far.node));
+  return adapter;
+}
+
+Result<Grant> Switchboard::callers_grant(const os::Credentials& user,
+                                         const local::Connect& request) const {
+  if (request.key.kind > local::Kind::channel_end ||
+      request.greeting.size() > local::kMaxGreetingBytes) {
+    return fail(Errc::protocol_error, "malformed request: a bad kind or greeting; use libsisci");
+  }
+  if (is_two_way(request.key.kind)) {
+    return Grant{TRY(node_.pool.allocate(user.uid, request.own_inbox_size)), Access::read_write};
+  }
+  // A returning member's memory goes to the home as it is, for the home to judge.
+  return request.key.kind == local::Kind::group && request.group_memory
+             ? Grant{request.group_memory, Access::read_write}
+             : Grant{};
+}
+
+Result<> Switchboard::connect(const os::Credentials& user, const local::Connect& request,
+                              OnConnected on_connected) {
+  Adapter* const adapter = TRY(route_to(request.far));
+  auto charge = std::make_shared<Accounts::Charge>(TRY(node_.accounts.charge_object(user.uid)));
+  const Grant grant = TRY(callers_grant(user, request));
+  Adapter::Dialled dialled = TRY(adapter->dial(request.far.node, grant));
+
+  const Call call{.from = {node_.settings.node, request.far.adapter},
+                  .user = user,
+                  .key = request.key,
+                  .size = request.far_size,
+                  .group_permissions = request.group_permissions,
+                  .rejoining = static_cast<bool>(request.group_memory),
+                  .greeting = request.greeting,
+                  .fabric = std::move(dialled.call)};
+  local::ConnectionEnd end{request.far, std::move(dialled.ticket),
+                           is_two_way(request.key.kind) ? grant.memory : os::Memory{}};
+  auto on_reply = [adapter, charge, end = std::move(end), on_connected = std::move(on_connected)](
+                      const Result<std::string>& reply) mutable {
+    const Result<> completed =
+        reply ? adapter->complete(end.ticket, *reply) : Failure(reply.error());
+    on_connected(completed ? Result<local::ConnectionEnd>(std::move(end))
+                           : Failure(completed.error()));
+  };
+  if (request.far.node == node_.settings.node) {
+    on_reply(answer(call));
+  } else {
+    node_.peers->call(request.far.node, call, std::move(on_reply));
+  }
+  return {};
+}
+
+Result<> Switchboard::probe(const os::Credentials& user, local::Far far, OnProbed on_probed) {
+  TRY(route_to(far));
+  if (far.node == node_.settings.node) {
+    on_probed({});
+    return {};
+  }
+  auto charge = std::make_shared<Accounts::Charge>(TRY(node_.accounts.charge_object(user.uid)));
+  node_.peers->probe(far, [charge, on_probed = std::move(on_probed)](Result<> reply) {
+    on_probed(std::move(reply));
+  });
+  return {};
+}
+
+Result<std::string> Switchboard::answer(const Call& call) {
+  Adapter& adapter = *TRY(adapter_for(call.from));
+  // First, so that any refusal below also drops the caller's line.
+  os::Packet ticket = TRY(adapter.pick_up(call.from.node, call.fabric));
+  TRY(adapter.check_link(call.from.node));
+  if (call.key.kind == local::Kind::group) {
+    return node_.groups.join(call, adapter, std::move(ticket));
+  }
+
+  const bool two_way = is_two_way(call.key.kind);
+  const Entry& entry = *TRY(node_.directory.look_up(call.key, call.from.adapter, call.user,
+                                                    two_way ? Access::read_write : Access::read));
+  if (entry.holder->is_congested()) {
+    return fail(Errc::refused, "the owner of {} on node {} is far behind; it may be stopped",
+                describe(call.key), number(node_.settings.node));
+  }
+  // The caller pays for both inboxes, so that it cannot spend the owner's quota.
+  const os::Memory inbox =
+      two_way ? TRY(node_.pool.allocate(call.user.uid, call.size)) : os::Memory{};
+  std::string reply =
+      TRY(adapter.answer(ticket, two_way ? Grant{inbox, Access::read_write}
+                                         : Grant{entry.memory, entry.access_for(call.user)}));
+  entry.holder->deliver({entry.handle, {call.from, std::move(ticket), inbox}, call.greeting});
+  return reply;
+}
+
+}  // namespace porpoise::nodemgr

@@ -1,0 +1,50 @@
+// Makes connections. Once one is handed over, the node managers have no part in it.
+#pragma once
+
+#include "nodemgr/groups.hpp"
+#include "nodemgr/peers.hpp"
+
+namespace porpoise::nodemgr {
+
+/// The parts of a node that its services share.
+struct NodeParts {
+  const Settings& settings;
+  os::EventLoop& loop;
+  Accounts& accounts;
+  MemoryPool& pool;
+  Directory& directory;
+  Groups& groups;
+  const Adapters& adapters;
+  const std::unique_ptr<Peers>& peers;  ///< Opened last, since it calls back at once.
+};
+
+class Switchboard {
+ public:
+  using OnConnected = std::function<void(Result<local::ConnectionEnd>)>;
+  using OnProbed = std::function<void(Result<>)>;
+
+  explicit Switchboard(const NodeParts& node) : node_(node) {}
+
+  // ---- For this node's programs. Unless these fail at once, the handler runs once, maybe at once.
+
+  Result<> connect(const os::Credentials& user, const local::Connect& request,
+                   OnConnected on_connected);
+  Result<> probe(const os::Credentials& user, local::Far far, OnProbed on_probed);
+
+  // ---- For the callers' managers.
+
+  /// Returns the reply of this node's adapter.
+  Result<std::string> answer(const Call& call);
+
+  /// The adapter that reaches `far`, or what is in the way.
+  [[nodiscard]] Result<Adapter*> route_to(local::Far far) const;
+  [[nodiscard]] Result<> check_member(NodeId node) const;
+
+ private:
+  [[nodiscard]] Result<Adapter*> adapter_for(local::Far far) const;
+  Result<Grant> callers_grant(const os::Credentials& user, const local::Connect& request) const;
+
+  NodeParts node_;
+};
+
+}  // namespace porpoise::nodemgr

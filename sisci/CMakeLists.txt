@@ -1,0 +1,84 @@
+# libsisci, and the lower layers that the daemons and tools share with it.
+
+add_library(porpoise_headers INTERFACE)
+target_include_directories(porpoise_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+target_link_libraries(porpoise_headers INTERFACE tl::expected)
+
+add_library(
+  porpoise_os STATIC
+  os/barrier.cpp
+  os/biased_lock.cpp
+  os/doorbell.cpp
+  os/event_loop.cpp
+  os/failure.cpp
+  os/fork.cpp
+  os/host_memory.cpp
+  os/parse.cpp
+  os/region.cpp
+  os/thread.cpp
+  os/unix_socket.cpp)
+target_link_libraries(
+  porpoise_os
+  PUBLIC porpoise_headers fmt::fmt Threads::Threads
+  PRIVATE porpoise_settings)
+
+add_library(porpoise_local STATIC local/blocking_client.cpp local/message_socket.cpp
+                                  local/messages.cpp local/runtime_dir.cpp)
+target_link_libraries(porpoise_local PUBLIC porpoise_os PRIVATE porpoise_settings)
+
+# All of the library but its list of fabrics, so that tests can link it with a list of their own.
+add_library(
+  sisci_core STATIC
+  channel/channel.cpp
+  channel/channel_core.cpp
+  channel/duplex.cpp
+  channel/handshake.cpp
+  channel/listener.cpp
+  channel/wait_set.cpp
+  channel/wait_set_core.cpp
+  copy/copier.cpp
+  copy/kernels.cpp
+  dma/dma_queue.cpp
+  dma/dma_queue_core.cpp
+  fabric/shm/shm_fabric.cpp
+  fabric/window.cpp
+  interrupt/interrupt.cpp
+  interrupt/interrupt_core.cpp
+  ring/checksum.cpp
+  ring/path.cpp
+  ring/receiver.cpp
+  ring/sender.cpp
+  ring/wake.cpp
+  segment/adopted_memory.cpp
+  segment/local_segment.cpp
+  segment/local_segment_core.cpp
+  segment/mapping.cpp
+  segment/remote_memory.cpp
+  segment/remote_segment.cpp
+  segment/remote_segment_core.cpp
+  session/callbacks.cpp
+  session/entry.cpp
+  session/event_queue.cpp
+  session/manager_link.cpp
+  session/session.cpp
+  session/session_core.cpp
+  session/tether.cpp)
+target_link_libraries(sisci_core PUBLIC porpoise_local PRIVATE porpoise_settings)
+
+add_library(sisci SHARED fabric/registry.cpp)
+add_library(Porpoise::sisci ALIAS sisci)
+target_compile_features(sisci PUBLIC cxx_std_20)
+target_include_directories(sisci PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(
+  sisci
+  PUBLIC tl::expected
+  PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sisci_core> porpoise_settings)
+# Binding now keeps symbol look-ups off real-time paths; nodelete keeps our threads' code mapped.
+target_link_options(sisci PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libsisci.map
+                    LINKER:-z,now LINKER:-z,nodelete)
+set_target_properties(
+  sisci
+  PROPERTIES VERSION ${PROJECT_VERSION}
+             SOVERSION ${PROJECT_VERSION_MAJOR}
+             LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libsisci.map)

@@ -1,0 +1,219 @@
+#include "sisci/channel/channel_core.hpp"
+#include "sisci/os/random.hpp"
+#include "sisci/session/handles.hpp"
+
+namespace porpoise {
+namespace {
+
+using detail::ChannelCore;
+using detail::Handles;
+using detail::Step;
+using fabric::Bell;
+
+// Small enough that the reader starts early, large enough to amortise a record.
+constexpr std::size_t kStreamPiece = std::size_t{256} << 10;
+
+[[gnu::cold]] Failure too_large_to_send(std::size_t size, std::size_t limit) {
+  return fail(Errc::message_too_large,
+              "a message of {} bytes exceeds this channel's limit of {}; connect with a larger "
+              "max_message, or use write()",
+              size, limit);
+}
+
+[[gnu::cold]] Failure receive_failure(Step step, std::size_t size, std::size_t room) {
+  return step == Step::too_large ? detail::too_large_to_receive(size, room) : failure_for(step);
+}
+
+/// Copies from as many records as are there and fit.
+Step read_available(detail::Duplex& duplex, Bytes buffer, std::size_t& filled) noexcept {
+  Step step = Step::done;
+  while (step == Step::done && filled < buffer.size()) {
+    step = duplex.receiving([&](ring::Receiver& ring) {
+      const std::size_t size = std::min(ring.record().size(), buffer.size() - filled);
+      copier::copy(buffer.data() + filled, ring.record().data(), size, copier::route_for(size));
+      ring.consume(size);
+      filled += size;
+      return Step::done;
+    });
+  }
+  return filled != 0 ? Step::done : step;
+}
+
+}  // namespace
+
+Result<Channel> Channel::connect(const Session& session, NodeId node, Port port,
+                                 const ChannelOptions& options) {
+  auto core = TRY(detail::share(session));
+  TRY(detail::check_channel_limits(options.max_message, options.outage_limit));
+  const std::size_t limit = ring::Geometry(options.max_message).max_record();
+  const detail::Greeting greeting{
+      .to_callee_limit = limit, .to_caller_limit = limit, .secret = os::random_number()};
+  const fabric::Doorbells bells = TRY(detail::make_channel_bells());
+  const detail::OpenPath open =
+      TRY(dial_path(*core, {node, options.adapter}, {local::Kind::port, number(port)}, greeting,
+                    bells, options.wait.deadline()));
+  return Handles::own<Channel>(TRY(
+      ChannelCore::create(std::move(core), open, ChannelCore::Role::caller, options.outage_limit)));
+}
+
+Result<> Channel::send(ConstBytes message, Timeout timeout) {
+  return Handles::with(*this, [&](ChannelCore& channel) -> Result<> {
+    if (message.size() > channel.max_message()) [[unlikely]] {
+      return too_large_to_send(message.size(), channel.max_message());
+    }
+    const Step step =
+        channel.await(Bell::room, timeout, [&] { return channel.duplex().try_send(message); });
+    if (step != Step::done) [[unlikely]] {
+      return failure_for(step);
+    }
+    return {};
+  });
+}
+
+Result<Push> Channel::try_send(ConstBytes message) {
+  return Handles::with(*this, [&](ChannelCore& channel) -> Result<Push> {
+    if (message.size() > channel.max_message()) [[unlikely]] {
+      return too_large_to_send(message.size(), channel.max_message());
+    }
+    return push_for(channel.duplex().try_send(message));
+  });
+}
+
+Result<Bytes> Channel::reserve(std::size_t size, Timeout timeout) {
+  return Handles::with(*this, [&](ChannelCore& channel) -> Result<Bytes> {
+    if (size > channel.max_message()) [[unlikely]] {
+      return too_large_to_send(size, channel.max_message());
+    }
+    std::byte* room = nullptr;
+    const Step step = channel.await(Bell::room, timeout, [&] {
+      return channel.duplex().sending([&](ring::Sender& ring) {
+        room = ring.try_reserve(size);
+        return room != nullptr;
+      });
+    });
+    if (step != Step::done) [[unlikely]] {
+      return failure_for(step);
+    }
+    return Bytes(room, size);
+  });
+}
+
+Result<> Channel::commit(std::size_t size) {
+  return Handles::with(*this, [&](ChannelCore& channel) { return channel.duplex().commit(size); });
+}
+
+Result<std::size_t> Channel::receive(Bytes buffer, Timeout timeout) {
+  return Handles::with(*this, [&](ChannelCore& channel) -> Result<std::size_t> {
+    std::size_t size = 0;
+    const Step step = channel.await(Bell::data, timeout,
+                                    [&] { return channel.duplex().try_receive(buffer, size); });
+    if (step != Step::done) [[unlikely]] {
+      return receive_failure(step, size, buffer.size());
+    }
+    return size;
+  });
+}
+
+Result<std::optional<std::size_t>> Channel::try_receive(Bytes buffer) {
+  return Handles::with(*this, [&](ChannelCore& channel) -> Result<std::optional<std::size_t>> {
+    std::size_t size = 0;
+    const Step step = channel.duplex().try_receive(buffer, size);
+    if (step != Step::done && step != Step::wait) [[unlikely]] {
+      return receive_failure(step, size, buffer.size());
+    }
+    return step == Step::done ? std::optional(size) : std::nullopt;
+  });
+}
+
+Result<ConstBytes> Channel::peek(Timeout timeout) {
+  return Handles::with(*this, [&](ChannelCore& channel) -> Result<ConstBytes> {
+    ConstBytes record;
+    const Step step = channel.await(Bell::data, timeout, [&] {
+      return channel.duplex().receiving([&](const ring::Receiver& ring) {
+        record = ring.record();
+        return Step::done;
+      });
+    });
+    if (step != Step::done) [[unlikely]] {
+      return failure_for(step);
+    }
+    return record;
+  });
+}
+
+Result<> Channel::consume(std::optional<std::size_t> size) {
+  return Handles::with(*this, [&](ChannelCore& channel) { return channel.duplex().consume(size); });
+}
+
+Result<std::size_t> Channel::write(ConstBytes data, Timeout timeout) {
+  ChannelCore& channel = *TRY(Handles::require(*this));
+  const std::size_t piece = std::min(channel.max_message(), kStreamPiece);
+  // One deadline for all pieces; a single piece need not read the clock for it.
+  const Timeout limit = data.size() > piece && !timeout.is_zero() ? timeout.deadline() : timeout;
+  std::size_t written = 0;
+  while (written < data.size()) {
+    const ConstBytes next = data.subspan(written, std::min(piece, data.size() - written));
+    const Step step =
+        channel.await(Bell::room, limit, [&] { return channel.duplex().try_send(next); });
+    if (step != Step::done) [[unlikely]] {
+      return written != 0 ? Result<std::size_t>(written) : failure_for(step);
+    }
+    written += next.size();
+  }
+  return written;
+}
+
+Result<std::size_t> Channel::read(Bytes buffer, Timeout timeout) {
+  ChannelCore& channel = *TRY(Handles::require(*this));
+  if (buffer.empty()) {
+    return fail_fixed(Errc::invalid_argument, "cannot read into an empty buffer");
+  }
+  std::size_t filled = 0;
+  const Step step = channel.await(Bell::data, timeout,
+                                  [&] { return read_available(channel.duplex(), buffer, filled); });
+  if (step != Step::done && step != Step::ended) [[unlikely]] {
+    return failure_for(step);
+  }
+  return filled;
+}
+
+Result<> Channel::shutdown() {
+  return Handles::with(*this, [](ChannelCore& channel) { return channel.duplex().shutdown(); });
+}
+
+Result<> Channel::close() {
+  return Handles::with(*this, [](ChannelCore& channel) { return channel.close(); });
+}
+
+Result<> Channel::resume(AdapterNo adapter) {
+  return Handles::with(*this, [&](ChannelCore& channel) { return channel.resume(adapter); });
+}
+
+Result<std::size_t> Channel::recall(std::uint64_t offset, Bytes buffer) const {
+  return Handles::with(
+      *this, [&](ChannelCore& channel) { return channel.duplex().recall(offset, buffer); });
+}
+
+ChannelPosition Channel::position() const {
+  return Handles::with(*this, [](ChannelCore& channel) { return channel.duplex().position(); });
+}
+
+bool Channel::arm(Ready what) {
+  return Handles::with(
+      *this, [&](ChannelCore& channel) { return channel.arm_for_poll(detail::bell_for(what)); });
+}
+
+int Channel::descriptor(Ready what) const {
+  const ChannelCore* channel = Handles::get(*this);
+  return channel != nullptr ? channel->bell(detail::bell_for(what)).descriptor() : -1;
+}
+
+NodeId Channel::peer() const {
+  return Handles::with(*this, [](ChannelCore& channel) { return channel.duplex().peer(); });
+}
+
+std::size_t Channel::max_message() const {
+  return Handles::with(*this, [](ChannelCore& channel) { return channel.max_message(); });
+}
+
+}  // namespace porpoise

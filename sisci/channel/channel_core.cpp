@@ -1,0 +1,121 @@
+#include "sisci/channel/channel_core.hpp"
+
+namespace porpoise::detail {
+namespace {
+
+// The peer registers its end without waiting, and again after its manager restarts.
+constexpr std::chrono::seconds kResumePatience{1};
+
+}  // namespace
+
+Result<fabric::Doorbells> make_channel_bells() {
+  os::Doorbell data = TRY(os::Doorbell::create());
+  os::Doorbell room = TRY(os::Doorbell::create());
+  return fabric::Doorbells{std::move(data), std::move(room)};
+}
+
+Result<> check_channel_limits(std::size_t max_message, std::chrono::nanoseconds outage_limit) {
+  if (max_message == 0 || max_message > ring::Geometry::kLargestLimit) {
+    return fail(Errc::invalid_argument,
+                "max_message is {} bytes, but must be from 1 byte to {}; write() takes any amount",
+                max_message, size_text(ring::Geometry::kLargestLimit));
+  }
+  if (outage_limit.count() < 0 || outage_limit > std::chrono::days(1)) {
+    return fail(Errc::invalid_argument, "outage_limit must be from zero to 24 hours");
+  }
+  return {};
+}
+
+Result<std::shared_ptr<ChannelCore>> ChannelCore::create(std::shared_ptr<SessionCore> session,
+                                                         const OpenPath& open, Role role,
+                                                         os::Clock::duration outage_limit) {
+  auto core = std::make_shared<ChannelCore>(std::move(session), open, role, outage_limit);
+  TRY(core->duplex_.start());
+  // Only the peer knows the id, so the id is the permission.
+  core->entry_.open_soon({.kind = local::Kind::channel_end,
+                          .id = core->key_of(role).id,
+                          .permissions = Permissions::everyone(),
+                          .exported = local::kAllAdapters});
+  return core;
+}
+
+ChannelCore::ChannelCore(std::shared_ptr<SessionCore> session, const OpenPath& open, Role role,
+                         os::Clock::duration outage_limit)
+    : duplex_(std::move(session), open, outage_limit),
+      max_message_(open.shape.outgoing.max_record()),
+      receiving_{ring::Waiter(duplex_.session().settings().spin), open.bells.data.value()},
+      sending_{ring::Waiter(duplex_.session().settings().spin), open.bells.room.value()},
+      role_(role),
+      secret_(open.greeting.secret),
+      reception_(
+          duplex_.session(),
+          {.vet = [this](const Greeting& proposal) { return vet(proposal); },
+           .on_open = [this](OpenPath path) { std::ignore = duplex_.move_to(std::move(path)); }}),
+      entry_(duplex_.session(), {.on_incoming = [this](const local::Incoming& incoming) {
+               reception_.receive(incoming);
+             }}) {}
+
+ChannelCore::~ChannelCore() {
+  const auto lock = duplex_.session().lock();
+  entry_.close_soon();
+  reception_.close();
+}
+
+bool ChannelCore::arm_for_poll(fabric::Bell direction) noexcept {
+  if (duplex_.is_ready(direction)) {
+    return false;
+  }
+  bell(direction).clear();
+  duplex_.arm(direction);
+  alert_wait_set(direction);
+  return !duplex_.is_ready(direction);
+}
+
+void ChannelCore::alert_wait_set(fabric::Bell direction) noexcept {
+  if (side(direction).watched) {
+    bell(direction).ring();
+  }
+}
+
+local::Key ChannelCore::key_of(Role role) const noexcept {
+  return {local::Kind::channel_end, secret_ ^ static_cast<std::uint64_t>(role)};
+}
+
+Result<fabric::Doorbells> ChannelCore::vet(const Greeting& proposal) {
+  if (proposal.to_callee_limit != max_message_ || proposal.to_caller_limit != max_message_) {
+    return fail(Errc::protocol_error, "a new path must have rings of the old one's size");
+  }
+  highest_epoch_ = std::max(highest_epoch_, proposal.epoch);
+  return duplex_.bells();
+}
+
+Result<> ChannelCore::resume(AdapterNo adapter) {
+  if (closed()) {
+    return failure_for(Step::closed);
+  }
+  Greeting greeting{
+      .to_callee_limit = max_message_, .to_caller_limit = max_message_, .secret = secret_};
+  {
+    const auto lock = duplex_.session().lock();
+    TRY(duplex_.check_peer());
+    highest_epoch_ += highest_epoch_ % 2 == static_cast<std::uint64_t>(role_) ? 2U : 1U;
+    greeting.epoch = highest_epoch_;
+  }
+  const Role far_role = role_ == Role::caller ? Role::callee : Role::caller;
+  auto open = dial_path(duplex_.session(), {duplex_.peer(), adapter}, key_of(far_role), greeting,
+                        duplex_.bells(), os::Clock::now() + kResumePatience);
+  if (!open) {
+    TRY(duplex_.check_peer());  // That is the better explanation, if it holds by now.
+    return Failure(open.error());
+  }
+  return duplex_.move_to(std::move(*open));
+}
+
+Result<> ChannelCore::close() {
+  closed_.store(true, std::memory_order_release);
+  Result<> outcome = duplex_.close(&reception_);
+  entry_.close_soon();
+  return outcome;
+}
+
+}  // namespace porpoise::detail

@@ -1,0 +1,168 @@
+// A ring in each direction, and what has become of the path, the link and the peer.
+#pragma once
+
+#include <porpoise/channel.hpp>
+
+#include "sisci/channel/handshake.hpp"
+#include "sisci/os/biased_lock.hpp"
+#include "sisci/ring/receiver.hpp"
+#include "sisci/ring/sender.hpp"
+#include "sisci/session/tether.hpp"
+
+namespace porpoise::detail {
+
+/// How a step on a ring went. Those after link_down are final.
+enum class Step : std::uint8_t {
+  done,
+  wait,
+  too_large,
+  link_down,
+  ended,  ///< The peer has shut its direction down, and all of it has been read.
+  peer_closed,
+  peer_lost,
+  nonsense,
+  shut_down,
+  closed,
+};
+
+/// The error for any step but `done`; `wait` is a timeout. Allocates nothing.
+[[gnu::cold]] Failure failure_for(Step step) noexcept;
+[[gnu::cold]] Failure too_large_to_receive(std::size_t size, std::size_t room);
+
+inline Result<Push> push_for(Step step) noexcept {
+  if (step != Step::done && step != Step::wait) [[unlikely]] {
+    return failure_for(step);
+  }
+  return step == Step::done ? Push::done : Push::full;
+}
+
+/// No step blocks. Each direction is used by one thread at a time, which holds its BiasedLock as
+/// the resident. The control plane visits both, holding the session's lock.
+class Duplex {
+ public:
+  /// Calls ride out a link failure for `outage_limit`. Call start() next.
+  Duplex(std::shared_ptr<SessionCore> session, const OpenPath& open,
+         os::Clock::duration outage_limit);
+  Duplex(const Duplex&) = delete;
+  Duplex& operator=(const Duplex&) = delete;
+  ~Duplex();
+
+  /// `on_peer_gone` runs under the session's lock, and may destroy this object.
+  Result<> start(std::function<void()> on_peer_gone = {});
+
+  /// Runs `use` on the sender if it may send. `use` returns false if there is no room.
+  template <class Use>
+  [[gnu::always_inline]] Step sending(Use use) noexcept {
+    const os::BiasedLock::Resident resident(out_.lock);
+    if (out_.condition != Step::done) [[unlikely]] {
+      return out_.condition;
+    }
+    if (use(out_.ring)) [[likely]] {
+      return Step::done;
+    }
+    return out_.ring.met_nonsense() ? Step::nonsense : Step::wait;
+  }
+
+  [[gnu::always_inline]] Step try_send(ConstBytes message) noexcept {
+    return sending([&](ring::Sender& ring) { return ring.try_send(message); });
+  }
+
+  /// Runs `use` on the receiver if it holds a record, and returns the Step that `use` does.
+  template <class Use>
+  Step receiving(Use use) noexcept {
+    const os::BiasedLock::Resident resident(in_.lock);
+    const Step step = poll();
+    return step == Step::done ? use(in_.ring) : step;
+  }
+
+  /// Sets `size` to the message's size, also when it is too large for `buffer`.
+  [[gnu::always_inline]] Step try_receive(Bytes buffer, std::size_t& size) noexcept {
+    using Quick = ring::Receiver::Quick;
+    const os::BiasedLock::Resident resident(in_.lock);
+    if (in_.condition == Step::wait) [[likely]] {
+      const Quick quick = in_.ring.try_take_short(buffer, size);
+      if (quick != Quick::use_poll) [[likely]] {
+        return quick == Quick::taken ? Step::done : Step::wait;
+      }
+    }
+    return receive_slowly(buffer, size);
+  }
+
+  std::uint64_t take_signals() noexcept {
+    const os::BiasedLock::Resident resident(in_.lock);
+    return in_.ring.take_signals();
+  }
+
+  Result<> commit(std::size_t size);
+  Result<> consume(std::optional<std::size_t> size);
+  Result<> shutdown();
+
+  /// Whether a step in that direction would do anything but wait.
+  bool is_ready(fabric::Bell direction) noexcept;
+  bool has_signals() noexcept;
+  /// Whether the peer has gone for good, whatever it left to be read.
+  [[nodiscard]] bool peer_is_gone() const noexcept { return peer_gone_; }
+
+  void arm(fabric::Bell direction) noexcept;
+  bool shares_core(fabric::Bell direction) noexcept;
+  [[nodiscard]] const fabric::Doorbells& bells() const noexcept { return bells_; }
+
+  // ---- The control plane. These take the session's lock.
+
+  /// Fails if the peer has gone for good.
+  [[nodiscard]] Result<> check_peer() const;
+
+  /// Continues on `open` if its epoch is the highest yet, and otherwise gives it up.
+  Result<> move_to(OpenPath open);
+
+  /// Ends both directions. The peer may be moving to a path that waits in `reception`, so those
+  /// get what was sent too. It may wait out an outage, so the caller must not hold the lock.
+  Result<> close(Reception* reception = nullptr);
+
+  ChannelPosition position();
+  Result<std::size_t> recall(std::uint64_t offset, Bytes buffer);
+
+  [[nodiscard]] NodeId peer() const noexcept { return peer_; }
+  [[nodiscard]] SessionCore& session() const noexcept { return *session_; }
+
+ private:
+  template <class Ring>
+  struct alignas(64) Direction {
+    Step condition;  // Sending: `done` while it may. Receiving: what an empty ring means.
+    Ring ring;
+    os::BiasedLock lock{};
+  };
+
+  struct Visit;
+
+  Step poll() noexcept;
+  Step receive_slowly(Bytes buffer, std::size_t& size) noexcept;
+  void report_from(Tether& tether);
+  void on_notice(const fabric::Notice& notice);
+  void on_link(bool up);
+  void enter(Step condition);
+  /// For a path that the peer may commit to although we are closed: it will look nowhere else.
+  void leave_last_words(const OpenPath& open);
+  bool has_landed();
+
+  std::shared_ptr<SessionCore> session_;
+  Direction<ring::Sender> out_;
+  Direction<ring::Receiver> in_;
+  const fabric::Doorbells bells_;
+  const os::Clock::duration outage_limit_;
+  const NodeId peer_;
+  std::atomic<bool> peer_gone_ = false;
+
+  // Under the session's lock.
+  std::shared_ptr<ring::Path> path_;
+  AdapterNo adapter_;
+  std::uint64_t epoch_;
+  Step condition_ = Step::done;
+  std::uint64_t link_changes_at_resend_;
+  bool superseded_ = false;  // The peer has left this path for one that has not reached us yet.
+  std::function<void()> on_peer_gone_;
+  std::unique_ptr<Tether> tether_;
+  os::EventLoop::Watch outage_timer_;
+};
+
+}  // namespace porpoise::detail

@@ -1,0 +1,56 @@
+// Chooses how to copy, by size and by the kind of memory.
+#pragma once
+
+#include <cstring>
+
+#include "sisci/copy/kernels.hpp"
+
+namespace porpoise::copier {
+
+namespace detail {
+
+/// Covers from kWidth to twice that many bytes with two moves that may overlap.
+template <std::size_t kWidth>
+inline void copy_ends(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  std::memcpy(to, from, kWidth);
+  std::memcpy(to + size - kWidth, from + size - kWidth, kWidth);
+}
+
+}  // namespace detail
+
+/// At most kLineBytes, with no call and no loop.
+inline void copy_short(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  if (size - 8 <= 8) [[likely]] {
+    detail::copy_ends<8>(to, from, size);
+  } else if (size > 32) {
+    detail::copy_ends<32>(to, from, size);
+  } else if (size > 16) {
+    detail::copy_ends<16>(to, from, size);
+  } else if (size >= 4) {
+    detail::copy_ends<4>(to, from, size);
+  } else if (size != 0) {
+    detail::copy_ends<1>(to, from, size);
+    to[size / 2] = from[size / 2];
+  }
+}
+
+enum class Route {
+  cached,         ///< Between ordinary memory.
+  around_cache,   ///< To write-combined memory, or too much for the cache to keep.
+  from_uncached,  ///< Out of write-combined memory.
+};
+
+/// The route between ordinary memory for a transfer of `size` bytes in all.
+Route route_for(std::size_t size) noexcept;
+
+void copy_long(std::byte* to, const std::byte* from, std::size_t size, Route route) noexcept;
+
+inline void copy(std::byte* to, const std::byte* from, std::size_t size, Route route) noexcept {
+  if (size <= kLineBytes) {
+    copy_short(to, from, size);
+  } else {
+    copy_long(to, from, size, route);
+  }
+}
+
+}  // namespace porpoise::copier

@@ -1,0 +1,126 @@
+// The seam between the library and a fabric. Everything above it is written once.
+#pragma once
+
+#include <array>
+
+#include "sisci/local/messages.hpp"
+#include "sisci/os/doorbell.hpp"
+#include "sisci/os/region.hpp"
+
+namespace porpoise::fabric {
+
+struct Traits {
+  /// Remote memory can be mapped. If not, it is reached by put() and get().
+  bool can_map = false;
+  /// Mapped memory behaves as it does between threads. If not, stores are posted: they can be
+  /// reordered between fences and vanish while the link is down, and loads are slow.
+  bool coherent = false;
+  bool dma_engine = false;
+};
+
+struct LinkState {
+  bool up = false;
+  std::uint64_t changes = 0;  ///< Equal at two times only if no store vanished in between.
+
+  friend bool operator==(const LinkState&, const LinkState&) = default;
+};
+
+/// Each end of a connection can be woken for two reasons, by two threads.
+enum class Bell : std::uint8_t { data, room };
+
+struct Doorbells {
+  std::optional<os::Doorbell> data{};
+  std::optional<os::Doorbell> room{};
+
+  const std::optional<os::Doorbell>& operator[](Bell bell) const {
+    return bell == Bell::data ? data : room;
+  }
+};
+
+/// What one end of a connection tells the other: reliably, in order, and through no daemon.
+struct Notice {
+  enum class Kind : std::uint8_t {
+    lost,        ///< Never sent: the other end went without a goodbye. The last notice.
+    goodbye,     ///< The last notice.
+    attached,    ///< The other end has called attach().
+    refused,     ///< It will not, for `reason`.
+    withdrawn,   ///< Please let go of the segment.
+    cut,         ///< Stop using the segment now.
+    superseded,  ///< The channel has moved to another connection.
+  };
+
+  Kind kind = Kind::lost;
+  local::Refusal reason{};
+
+  [[nodiscard]] bool is_last() const { return kind == Kind::lost || kind == Kind::goodbye; }
+};
+
+/// One end of what the node managers set up between two programs. It may reach memory at the far
+/// end. The data calls are safe from any thread; the caller serialises the rest.
+class Connection {
+ public:
+  Connection() = default;
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  virtual ~Connection() = default;
+
+  [[nodiscard]] virtual Traits traits() const noexcept = 0;
+
+  // ---- The far end's memory.
+
+  [[nodiscard]] virtual std::size_t far_size() const noexcept = 0;
+  [[nodiscard]] virtual Access far_access() const noexcept = 0;
+
+  /// The memory to map. It has no descriptor if the fabric cannot map, or after drop_far_memory().
+  [[nodiscard]] virtual os::Memory far_memory() const = 0;
+  virtual void drop_far_memory() noexcept = 0;
+
+  // ---- Data calls. The first three are called only where the fabric cannot map.
+
+  /// A posted write. An aligned 8-byte word within it lands whole.
+  virtual void put(std::size_t offset, ConstBytes from) noexcept = 0;
+  /// Returns after all fenced writes in both directions have landed. A dead link reads all ones.
+  virtual void get(std::size_t offset, Bytes to) noexcept = 0;
+  /// Sends earlier puts on their way, ahead of later ones and of this thread's later loads.
+  virtual void fence() noexcept = 0;
+
+  /// Rings a doorbell that the far end attached, behind all fenced writes.
+  virtual void ring(Bell bell) noexcept = 0;
+
+  [[nodiscard]] virtual LinkState link() const noexcept = 0;
+
+  // ---- Notices.
+
+  /// Lets the far end ring `bells`.
+  virtual void attach(const Doorbells& bells) = 0;
+  virtual void send(const Notice& notice) = 0;
+  virtual std::optional<Notice> receive() = 0;
+
+  /// Readable while receive() has something.
+  [[nodiscard]] virtual int descriptor() const noexcept = 0;
+
+  /// Says goodbye. No notice call may follow.
+  virtual void hang_up() = 0;
+};
+
+/// One adapter, as a session sees it.
+class Fabric {
+ public:
+  Fabric() = default;
+  Fabric(const Fabric&) = delete;
+  Fabric& operator=(const Fabric&) = delete;
+  virtual ~Fabric() = default;
+
+  [[nodiscard]] virtual std::string_view name() const noexcept = 0;
+  [[nodiscard]] virtual Traits traits() const noexcept = 0;
+  [[nodiscard]] virtual bool link_up() const noexcept = 0;
+
+  /// Redeems the ticket that this node's manager issued.
+  virtual Result<std::shared_ptr<Connection>> open(const local::ConnectionEnd& end) = 0;
+};
+
+/// The fabric that drives `adapter` of `node`. What it maps for itself gets `residency`.
+Result<std::shared_ptr<Fabric>> open_fabric(const local::AdapterDescription& adapter, NodeId node,
+                                            os::Residency residency);
+
+}  // namespace porpoise::fabric

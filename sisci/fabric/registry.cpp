@@ -1,0 +1,19 @@
+// The list of fabrics.
+#include "sisci/fabric/shm/shm_fabric.hpp"
+#include "sisci/fabric/shm/wire.hpp"
+#include "sisci/os/failure.hpp"
+
+namespace porpoise::fabric {
+
+Result<std::shared_ptr<Fabric>> open_fabric(const local::AdapterDescription& adapter, NodeId node,
+                                            os::Residency residency) {
+  if (adapter.fabric == shm::kName) {
+    return shm::open_fabric(adapter.details, node, residency);
+  }
+  return fail(Errc::not_supported,
+              "node {} has an adapter on the fabric \"{}\", which this library ({}) does not know; "
+              "upgrade it",
+              number(node), adapter.fabric, PORPOISE_VERSION);
+}
+
+}  // namespace porpoise::fabric

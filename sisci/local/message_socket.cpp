@@ -1,0 +1,85 @@
+#include "sisci/local/message_socket.hpp"
+
+#include <poll.h>
+
+#include "sisci/os/failure.hpp"
+
+namespace porpoise::local {
+namespace {
+
+// So that one talkative peer cannot starve the rest of the loop.
+constexpr int kMessagesPerTurn = 16;
+constexpr std::chrono::milliseconds kDescriptorRetry{10};
+
+}  // namespace
+
+Envelope decode_received(const os::Packet& packet, os::Io outcome) {
+  Envelope envelope = decode(packet);
+  if (outcome == os::Io::oversized) {
+    envelope.message =
+        fail(Errc::protocol_error, "malformed message: it has more than {} or {} descriptors",
+             size_text(os::kMaxPacketBytes), os::kMaxPacketFds);
+  } else if (outcome == os::Io::fds_dropped) {
+    envelope.message = fail_errno(EMFILE, "receive descriptors");
+  }
+  return envelope;
+}
+
+Result<std::unique_ptr<MessageSocket>> MessageSocket::open(os::EventLoop& loop, os::Fd socket,
+                                                           Handlers handlers) {
+  auto self = std::make_unique<MessageSocket>(loop, std::move(socket), std::move(handlers));
+  self->watch_ = TRY(loop.watch(self->socket_.get(), [raw = self.get()] { raw->on_ready(); }));
+  return self;
+}
+
+void MessageSocket::send(RequestId id, Message message) {
+  outbox_.push_back(encode(id, std::move(message)));
+  if (outbox_.size() == 1) {
+    flush();
+  }
+}
+
+bool MessageSocket::hung_up() const {
+  pollfd entry{.fd = socket_.get(), .events = 0, .revents = 0};
+  return ::poll(&entry, 1, 0) > 0;
+}
+
+void MessageSocket::flush() {
+  os::Io outcome = os::Io::done;
+  while (!outbox_.empty()) {
+    outcome = os::send_packet(socket_.get(), outbox_.front());
+    if (outcome == os::Io::again || outcome == os::Io::fds_dropped) {
+      break;
+    }
+    outbox_.pop_front();
+  }
+  if (outcome == os::Io::fds_dropped) {
+    // Too many of this user's descriptors are in flight, and no event says when that ends.
+    retry_ = loop_.after(kDescriptorRetry, [this] { flush(); });
+  }
+  const std::pair interest{!congested(), outcome == os::Io::again};
+  if (std::exchange(interest_, interest) != interest) {
+    watch_.want(interest.first, interest.second);
+  }
+}
+
+void MessageSocket::on_ready() {
+  flush();
+  for (int turn = 0; turn < kMessagesPerTurn && !congested(); ++turn) {
+    os::Packet packet;
+    const os::Io outcome = os::receive_packet(socket_.get(), packet);
+    if (outcome == os::Io::again) {
+      return;
+    }
+    if (outcome == os::Io::closed) {
+      const auto on_closed = handlers_.on_closed;
+      on_closed();
+      return;
+    }
+    Envelope envelope = decode_received(packet, outcome);
+    packet = {};  // The handler decides how long the descriptors live.
+    handlers_.on_message(std::move(envelope));
+  }
+}
+
+}  // namespace porpoise::local

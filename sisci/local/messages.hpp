@@ -1,0 +1,323 @@
+// The local protocol: what a program and its node manager say to each other.
+// The order of fields and of Message's alternatives is the wire format. Add only at the end.
+#pragma once
+
+#include <variant>
+
+#include "sisci/os/region.hpp"
+#include "sisci/os/unix_socket.hpp"
+
+namespace porpoise::local {
+
+constexpr std::uint16_t kVersion = 1;
+constexpr std::size_t kMaxNodes = 1024;
+constexpr std::size_t kMaxAdapters = 8;
+constexpr std::size_t kMaxGreetingBytes = 256;
+
+/// How often those who have lost a manager try it again.
+constexpr std::chrono::milliseconds kRedialPeriod{100};
+
+/// A restarted manager serves only returning programs for this long, so they get their ids back.
+constexpr std::chrono::milliseconds kRestartGrace{500};
+
+/// What the directory holds. Each kind has its own ids.
+enum class Kind : std::uint8_t {
+  segment,
+  interrupt,
+  data_interrupt,
+  port,
+  group,        ///< Held by its home's manager, not by a program.
+  channel_end,  ///< Where a channel's peer opens a new path. Its id is a secret.
+};
+
+struct Key {
+  Kind kind{};
+  std::uint64_t id = 0;
+
+  friend auto operator<=>(const Key&, const Key&) = default;
+  auto fields() { return std::tie(kind, id); }
+};
+
+std::string_view name(Kind kind);
+
+/// Such as "segment 7".
+std::string describe(Key key);
+
+/// A program's own name for one of its directory entries.
+enum class EntryHandle : std::uint64_t {};
+
+/// Bit n stands for adapter n.
+using AdapterMask = std::uint32_t;
+constexpr AdapterMask kAllAdapters = (1U << kMaxAdapters) - 1;
+constexpr AdapterMask mask_of(AdapterNo adapter) { return 1U << static_cast<unsigned>(adapter); }
+
+/// Succeeds if `node`, with its `count` adapters, has this one.
+Result<> check_adapter(NodeId node, AdapterNo adapter, std::size_t count);
+
+struct Empty {
+  static auto fields() { return std::tie(); }
+};
+
+/// The reply to any request that failed. It is the same in every version.
+struct Refusal {
+  Errc code{};
+  std::string message{};
+  auto fields() { return std::tie(code, message); }
+};
+
+/// The reply to a request that has nothing else to say.
+struct Done : Empty {};
+
+// ---- Joining a node.
+
+struct AdapterDescription {
+  std::string fabric{};
+  os::Packet details{};  ///< For that fabric's code in the library.
+  auto fields() { return std::tie(fabric, details); }
+};
+
+struct Welcome {
+  NodeId node{};
+  std::vector<NodeId> nodes{};
+  std::vector<AdapterDescription> adapters{};
+  auto fields() { return std::tie(node, nodes, adapters); }
+};
+
+struct Hello {
+  using Reply = Welcome;
+  bool returning = false;  ///< The program knew this manager's predecessor.
+  auto fields() { return std::tie(returning); }
+};
+
+// ---- Directory entries.
+
+struct Registered {
+  std::uint64_t id = 0;
+  auto fields() { return std::tie(id); }
+};
+
+struct Register {
+  using Reply = Registered;
+  EntryHandle handle{};
+  Kind kind{};
+  std::optional<std::uint64_t> id{};
+  Permissions permissions{};
+  AdapterMask exported = 0;
+  os::Memory memory{};  ///< From Allocate, here or at a predecessor.
+  auto fields() { return std::tie(handle, kind, id, permissions, exported, memory); }
+};
+
+struct Allocated {
+  os::Memory memory{};
+  auto fields() { return std::tie(memory); }
+};
+
+/// Asks for memory, which no entry holds until Register or Update gives it one.
+struct Allocate {
+  using Reply = Allocated;
+  std::uint64_t size = 0;
+  auto fields() { return std::tie(size); }
+};
+
+struct Update {
+  using Reply = Done;
+  EntryHandle handle{};
+  AdapterMask exported = 0;
+  os::Memory memory{};
+  auto fields() { return std::tie(handle, exported, memory); }
+};
+
+/// For `porpoise segments`; connections themselves are no business of the manager's.
+struct ReportUse {
+  using Reply = Done;
+  EntryHandle handle{};
+  std::uint32_t connections = 0;
+  auto fields() { return std::tie(handle, connections); }
+};
+
+struct Unregister {
+  using Reply = Done;
+  EntryHandle handle{};
+  auto fields() { return std::tie(handle); }
+};
+
+// ---- Connections.
+
+/// Where a connection leads, and by which fabric.
+struct Far {
+  NodeId node{};
+  AdapterNo adapter{};
+  auto fields() { return std::tie(node, adapter); }
+};
+
+/// The error for a link that an admin has disabled.
+Error link_disabled(Far link);
+
+/// One end of a new connection.
+struct ConnectionEnd {
+  Far far{};
+  os::Packet ticket{};  ///< For the adapter's fabric code in the library.
+  os::Memory inbox{};   ///< Two-way connections: the memory that the other end writes.
+  auto fields() { return std::tie(far, ticket, inbox); }
+};
+
+struct Connect {
+  using Reply = ConnectionEnd;
+  Far far{};
+  Key key{};
+  std::uint64_t own_inbox_size = 0;
+  std::uint64_t far_size = 0;  ///< Of the far end's inbox, or of a group that is to be made.
+  Permissions group_permissions{};
+  os::Memory group_memory{};  ///< Only when rejoining a group whose home has restarted.
+  std::string greeting{};     ///< For the far end's library.
+  auto fields() {
+    return std::tie(far, key, own_inbox_size, far_size, group_permissions, group_memory, greeting);
+  }
+};
+
+struct Probe {
+  using Reply = Done;
+  Far far{};
+  auto fields() { return std::tie(far); }
+};
+
+/// Asks for PeerNews and LinksChanged about a node.
+struct Follow {
+  using Reply = Done;
+  NodeId node{};
+  auto fields() { return std::tie(node); }
+};
+
+// ---- Sent unasked by the manager.
+
+struct Incoming {
+  EntryHandle handle{};
+  ConnectionEnd end{};
+  std::string greeting{};
+  auto fields() { return std::tie(handle, end, greeting); }
+};
+
+struct LinksChanged : Empty {};
+
+struct PeerNews {
+  NodeId node{};
+  bool manager_running = false;
+  auto fields() { return std::tie(node, manager_running); }
+};
+
+// ---- Administration. These need no Hello.
+
+struct AdapterStatus {
+  std::string fabric{};
+  bool link_up = false;
+  auto fields() { return std::tie(fabric, link_up); }
+};
+
+struct UserStatus {
+  uid_t uid = 0;
+  std::uint64_t memory = 0;
+  std::uint64_t objects = 0;
+  auto fields() { return std::tie(uid, memory, objects); }
+};
+
+struct RefusalCount {
+  Errc code{};
+  std::uint64_t count = 0;
+  auto fields() { return std::tie(code, count); }
+};
+
+struct Status {
+  NodeId node{};
+  std::vector<NodeId> nodes{};
+  std::string release{};
+  std::vector<AdapterStatus> adapters{};
+  std::uint64_t programs = 0;
+  std::uint64_t segments = 0;
+  std::uint64_t memory = 0;
+  std::uint64_t memory_limit = 0;
+  std::uint64_t user_quota = 0;
+  std::vector<UserStatus> users{};
+  std::vector<RefusalCount> refusals{};
+  auto fields() {
+    return std::tie(node, nodes, release, adapters, programs, segments, memory, memory_limit,
+                    user_quota, users, refusals);
+  }
+};
+
+struct GetStatus : Empty {
+  using Reply = Status;
+};
+
+struct EntryStatus {
+  Key key{};
+  std::uint64_t size = 0;
+  uid_t uid = 0;
+  Permissions permissions{};
+  AdapterMask exported = 0;
+  std::uint32_t connections = 0;
+  auto fields() { return std::tie(key, size, uid, permissions, exported, connections); }
+};
+
+/// One page of the directory, in key order. An empty one is the end.
+struct EntryPage {
+  std::vector<EntryStatus> entries{};
+  auto fields() { return std::tie(entries); }
+};
+
+struct ListEntries {
+  using Reply = EntryPage;
+  std::optional<Key> after{};
+  auto fields() { return std::tie(after); }
+};
+
+struct SetLink {
+  using Reply = Done;
+  AdapterNo adapter{};
+  bool up = false;
+  auto fields() { return std::tie(adapter, up); }
+};
+
+struct Stop : Empty {
+  using Reply = Done;
+};
+
+using Message =
+    std::variant<Refusal, Done, Hello, Welcome, Register, Registered, Allocate, Allocated, Update,
+                 ReportUse, Unregister, Connect, ConnectionEnd, Probe, Follow, Incoming,
+                 LinksChanged, PeerNews, GetStatus, Status, ListEntries, EntryPage, SetLink, Stop>;
+
+template <class T>
+concept Request = requires {
+  typename T::Reply;
+};
+
+/// Ties a reply to its request. Zero asks for no reply, or marks a message sent unasked.
+enum class RequestId : std::uint32_t {};
+
+struct Envelope {
+  RequestId id{};
+  Result<Message> message;
+};
+
+os::Packet encode(RequestId id, Message message);
+
+/// The id is kept where it could be read, so that even a bad request can be answered.
+Envelope decode(const os::Packet& packet);
+
+/// What `message` means as the answer to a request that wants a `Reply`.
+template <class Reply>
+Result<Reply> as_reply(Result<Message> message) {
+  if (!message) {
+    return tl::unexpected(std::move(message.error()));
+  }
+  if (auto* reply = std::get_if<Reply>(&*message)) {
+    return std::move(*reply);
+  }
+  if (auto* refusal = std::get_if<Refusal>(&*message)) {
+    return tl::unexpected(Error(refusal->code, std::move(refusal->message)));
+  }
+  return tl::unexpected(
+      Error::fixed(Errc::protocol_error, "the node manager's reply does not fit the request"));
+}
+
+}  // namespace porpoise::local

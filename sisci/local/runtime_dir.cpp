@@ -1,0 +1,193 @@
+#include "sisci/local/runtime_dir.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include "sisci/os/failure.hpp"
+#include "sisci/os/parse.hpp"
+
+namespace porpoise::local {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kSystemRuntimeDir = "/run/porpoise";
+constexpr std::string_view kNodePrefix = "node-";
+
+std::string_view variable(const char* name) {
+  const char* value = ::secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool is_ours(const fs::path& path) {
+  struct stat status {};
+  return ::lstat(path.c_str(), &status) == 0 && status.st_uid == ::geteuid();
+}
+
+std::optional<NodeId> node_of(const fs::path& file) {
+  const std::string stem = file.stem();
+  if (!stem.starts_with(kNodePrefix)) {
+    return std::nullopt;
+  }
+  const auto node = parse_node_id(stem.substr(kNodePrefix.size()));
+  return node ? std::optional(*node) : std::nullopt;
+}
+
+bool is_cluster_file(const fs::path& file) {
+  const std::string kind = file.extension();
+  if (node_of(file)) {
+    return kind == ".sock" || kind == ".lock" || kind == ".log" || kind == ".grpc" ||
+           kind.starts_with(".shm");
+  }
+  return file.filename() == kShapeFile ||
+         (kind == ".links" && file.parent_path().filename() == kPeersDir);
+}
+
+Failure no_cluster(const fs::path& dir) {
+  return fail(Errc::no_node_manager,
+              "no node manager runs in {}; start a cluster with `porpoise local up`, or set {} to "
+              "the directory of one that runs",
+              dir.native(), kRuntimeDirVariable);
+}
+
+}  // namespace
+
+fs::path own_runtime_dir() {
+  if (const auto chosen = variable(kRuntimeDirVariable); !chosen.empty()) {
+    return chosen;
+  }
+  if (::geteuid() == 0) {
+    return kSystemRuntimeDir;
+  }
+  // After su, the variable can still name another user's directory.
+  if (const fs::path session = variable("XDG_RUNTIME_DIR"); is_ours(session)) {
+    return session / "porpoise";
+  }
+  return fmt::format("/tmp/porpoise-{}", ::geteuid());
+}
+
+fs::path find_runtime_dir() {
+  fs::path own = own_runtime_dir();
+  const bool chosen = !variable(kRuntimeDirVariable).empty();
+  return chosen || (is_ours(own) && list_nodes(own)) ? own : kSystemRuntimeDir;
+}
+
+Result<> claim_runtime_dir(const fs::path& dir) {
+  std::error_code error;
+  if (fs::create_directories(dir, error)) {
+    ::chmod(dir.c_str(), 0755);
+  }
+  if (error) {
+    return fail(Errc::system, "cannot create the runtime directory {}: {}; set {} to another",
+                dir.native(), error.message(), kRuntimeDirVariable);
+  }
+  if (::geteuid() != 0 && !(is_ours(dir) && is_ours(dir / "."))) {
+    return fail(Errc::permission_denied,
+                "the runtime directory {} belongs to another user; set {} to one of your own",
+                dir.native(), kRuntimeDirVariable);
+  }
+  return {};
+}
+
+Result<os::Fd> claim_node(const fs::path& dir, NodeId node) {
+  const fs::path file = dir / node_file(node, "lock");
+  os::Fd fd(::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (fd && ::flock(fd.get(), LOCK_EX | LOCK_NB) == 0) {
+    return fd;
+  }
+  if (errno == EWOULDBLOCK) {
+    return fail(Errc::id_in_use, "node {} has a manager in {} already; stop that one first",
+                number(node), dir.native());
+  }
+  return fail_errno(errno, "lock {}", file.native());
+}
+
+void remove_cluster_files(const fs::path& dir) {
+  std::error_code ignored;
+  for (const fs::path& place : {dir / kPeersDir, dir}) {
+    for (fs::directory_iterator entry(place, ignored), end; entry != end;
+         entry.increment(ignored)) {
+      if (is_cluster_file(entry->path())) {
+        fs::remove(entry->path(), ignored);
+      }
+    }
+  }
+  ::rmdir((dir / kPeersDir).c_str());
+}
+
+std::string node_file(NodeId node, std::string_view extension) {
+  return fmt::format("{}{}.{}", kNodePrefix, number(node), extension);
+}
+
+Result<std::vector<NodeId>> list_nodes(const fs::path& dir) {
+  std::vector<NodeId> nodes;
+  std::error_code error;
+  for (fs::directory_iterator entry(dir, error), end; entry != end; entry.increment(error)) {
+    if (const auto node = node_of(entry->path()); node && entry->path().extension() == ".sock") {
+      nodes.push_back(*node);
+    }
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    return fail_errno(error.value(), "read the runtime directory {}", dir.native());
+  }
+  if (nodes.empty()) {
+    return no_cluster(dir);
+  }
+  std::sort(nodes.begin(), nodes.end());
+  return nodes;
+}
+
+Result<NodeId> choose_node(const fs::path& dir, std::optional<NodeId> wanted) {
+  if (wanted) {
+    return *wanted;
+  }
+  if (const auto text = variable(kNodeVariable); !text.empty()) {
+    const auto node = parse_node_id(text);
+    return node ? node : fail(node.error().code(), "{}: {}", kNodeVariable, node.error().message());
+  }
+  return TRY(list_nodes(dir)).front();
+}
+
+Result<os::Fd> connect_to_manager(const fs::path& dir, NodeId node) {
+  const auto directory = os::SocketDirectory::open(dir);
+  if (!directory) {
+    TRY(list_nodes(dir));
+    return Failure(directory.error());
+  }
+  auto socket = directory->connect(node_file(node, "sock"));
+  if (socket) {
+    return std::move(*socket);
+  }
+  switch (socket.error()) {
+    case ECONNREFUSED:
+      return Failure(manager_gone(node));
+    case EAGAIN:
+      return Failure(manager_silent(node));
+    case ENOENT:
+      return fail(Errc::no_such_node, "there is no node {} in {}; use one of {}", number(node),
+                  dir.native(), nodes_text(TRY(list_nodes(dir))));
+    default:
+      return fail_errno(socket.error(), "reach node {} in {}", number(node), dir.native());
+  }
+}
+
+Error manager_gone(NodeId node) {
+  return {
+      Errc::no_node_manager,
+      fmt::format("the node manager of node {} is not running; start it with `porpoise local up`",
+                  number(node))};
+}
+
+Error manager_silent(NodeId node) {
+  return {Errc::no_node_manager,
+          fmt::format("the node manager of node {} does not answer; see whether it is stopped or "
+                      "overloaded with `porpoise status`",
+                      number(node))};
+}
+
+}  // namespace porpoise::local

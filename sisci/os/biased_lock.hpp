@@ -1,0 +1,44 @@
+// A lock that costs its usual holder two plain stores, and its rare visitors a system call.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "sisci/os/barrier.hpp"
+
+namespace porpoise::os {
+
+/// Guards data-path state that the control plane must change now and then. One thread at a time
+/// is the resident, which must not block inside; any number may be visitors.
+class BiasedLock {
+ public:
+  class Resident {
+   public:
+    explicit Resident(BiasedLock& lock) noexcept : lock_(lock) {
+      lock_.occupied_.store(true, std::memory_order_relaxed);
+      compiler_fence();  // pairs with the process_barrier() in BiasedLock::lock
+      if (lock_.wanted_.load(std::memory_order_acquire)) [[unlikely]] {
+        lock_.yield_to_visitor();
+      }
+    }
+    Resident(const Resident&) = delete;
+    Resident& operator=(const Resident&) = delete;
+    ~Resident() { lock_.occupied_.store(false, std::memory_order_release); }
+
+   private:
+    BiasedLock& lock_;
+  };
+
+  /// For visitors.
+  void lock();
+  void unlock();
+
+ private:
+  void yield_to_visitor() noexcept;
+
+  std::atomic<bool> occupied_ = false;
+  std::atomic<bool> wanted_ = false;
+  std::mutex visitors_;
+};
+
+}  // namespace porpoise::os

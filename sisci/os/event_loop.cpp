@@ -1,0 +1,150 @@
+#include "sisci/os/event_loop.hpp"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "sisci/os/failure.hpp"
+
+namespace porpoise::os {
+namespace {
+
+constexpr std::uint64_t kWakeId = 0;
+
+Result<> add_to_epoll(int epoll, int fd, std::uint64_t id) {
+  epoll_event event{.events = EPOLLIN, .data = {.u64 = id}};
+  if (::epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event) != 0) {
+    return fail_errno(errno, "watch a descriptor");
+  }
+  return {};
+}
+
+}  // namespace
+
+EventLoop::Watch& EventLoop::Watch::operator=(Watch&& other) noexcept {
+  reset();
+  loop_ = std::exchange(other.loop_, nullptr);
+  id_ = other.id_;
+  return *this;
+}
+
+void EventLoop::Watch::reset() noexcept {
+  if (EventLoop* loop = std::exchange(loop_, nullptr)) {
+    loop->remove(id_);
+  }
+}
+
+void EventLoop::Watch::want(bool readable, bool writable) const noexcept {
+  const Lock lock = loop_->lock();
+  epoll_event event{.events = (readable ? EPOLLIN : 0U) | (writable ? EPOLLOUT : 0U),
+                    .data = {.u64 = id_}};
+  ::epoll_ctl(loop_->epoll_.get(), EPOLL_CTL_MOD, loop_->entries_.find(id_)->second.fd, &event);
+}
+
+Result<std::shared_ptr<EventLoop>> EventLoop::create() {
+  Fd epoll(::epoll_create1(EPOLL_CLOEXEC));
+  if (!epoll) {
+    return fail_errno(errno, "make an event loop");
+  }
+  Doorbell wake = TRY(Doorbell::create());
+  TRY(add_to_epoll(epoll.get(), wake.descriptor(), kWakeId));
+  return std::make_shared<EventLoop>(std::move(epoll), std::move(wake));
+}
+
+Result<EventLoop::Watch> EventLoop::watch(int fd, Handler handler) {
+  const Lock guard = lock();
+  const std::uint64_t id = ++last_id_;
+  TRY(add_to_epoll(epoll_.get(), fd, id));
+  entries_[id] = {.handler = std::make_shared<Handler>(std::move(handler)), .fd = fd};
+  return Watch(this, id);
+}
+
+EventLoop::Watch EventLoop::after(Clock::duration delay, Handler handler) {
+  return {this, schedule(Clock::now() + delay, std::move(handler))};
+}
+
+void EventLoop::post(Handler handler) { schedule(Clock::now(), std::move(handler)); }
+
+std::uint64_t EventLoop::schedule(Deadline due, Handler handler) {
+  const Lock guard = lock();
+  const std::uint64_t id = ++last_id_;
+  entries_[id] = {.handler = std::make_shared<Handler>(std::move(handler)), .due = due};
+  if (timers_.emplace(due, id).first == timers_.begin() && sleeping_) {
+    wake_.ring();
+  }
+  return id;
+}
+
+void EventLoop::remove(std::uint64_t id) noexcept {
+  const Lock guard = lock();
+  // Extracted first, since what the handler owns may remove other entries as it goes.
+  const auto node = entries_.extract(id);
+  if (node.empty()) {
+    return;
+  }
+  if (node.mapped().fd >= 0) {
+    ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, node.mapped().fd, nullptr);
+  } else {
+    timers_.erase({node.mapped().due, id});
+  }
+}
+
+void EventLoop::dispatch(std::uint64_t id) {
+  const auto entry = entries_.find(id);
+  if (entry == entries_.end()) {
+    return;
+  }
+  // A copy, since a handler may destroy its own Watch.
+  const std::shared_ptr<Handler> handler = entry->second.handler;
+  if (entry->second.fd < 0) {
+    remove(id);
+  }
+  (*handler)();
+}
+
+void EventLoop::run_due_timers() {
+  const Deadline now = Clock::now();
+  while (!timers_.empty() && timers_.begin()->first <= now) {
+    dispatch(timers_.begin()->second);
+  }
+}
+
+int EventLoop::milliseconds_to_next_timer() const {
+  if (timers_.empty()) {
+    return -1;
+  }
+  const auto left = std::max(timers_.begin()->first - Clock::now(), Clock::duration::zero());
+  return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count());
+}
+
+void EventLoop::run() {
+  std::array<epoll_event, 64> events{};
+  Lock guard = lock();
+  while (!stopped_) {
+    const int timeout = milliseconds_to_next_timer();
+    sleeping_ = true;
+    guard.unlock();
+    const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), timeout);
+    guard.lock();
+    sleeping_ = false;
+    for (const epoll_event& event :
+         std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
+      if (event.data.u64 == kWakeId) {
+        wake_.clear();
+      } else {
+        dispatch(event.data.u64);
+      }
+    }
+    run_due_timers();
+  }
+}
+
+void EventLoop::stop() {
+  const Lock guard = lock();
+  stopped_ = true;
+  wake_.ring();
+}
+
+}  // namespace porpoise::os

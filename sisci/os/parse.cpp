@@ -1,0 +1,88 @@
+#include "sisci/os/parse.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+#include "sisci/os/failure.hpp"
+
+namespace porpoise {
+namespace {
+
+constexpr unsigned kNodeIdStep = 4;
+constexpr unsigned kBroadcastNodeId = 252;
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::optional<int> unit_exponent(std::string_view text) {
+  std::string unit(trimmed(text));
+  for (char& letter : unit) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  if (unit.empty() || unit == "b") {
+    return 0;
+  }
+  const std::size_t index = std::string_view("kmgtpe").find(unit.front());
+  const std::string rest = unit.substr(1);
+  if (index == std::string_view::npos || (!rest.empty() && rest != "b" && rest != "ib")) {
+    return std::nullopt;
+  }
+  return 10 * static_cast<int>(index + 1);
+}
+
+}  // namespace
+
+Result<std::uint64_t> parse_size(std::string_view text) {
+  text = trimmed(text);
+  double count = 0;
+  const auto parsed = std::from_chars(text.begin(), text.end(), count, std::chars_format::fixed);
+  const auto exponent = unit_exponent({parsed.ptr, text.end()});
+  if (parsed.ec != std::errc{} || !exponent || !(count >= 0)) {
+    return fail(Errc::invalid_argument, "\"{}\" is not a size; write one like 4096, 64K or 1.5GiB",
+                text);
+  }
+  const double bytes = std::ldexp(count, *exponent);
+  if (bytes >= std::ldexp(1.0, 63)) {
+    return fail(Errc::invalid_argument, "the size \"{}\" is too large; stay below 8 EiB", text);
+  }
+  if (*exponent == 0 && bytes != std::floor(bytes)) {
+    return fail(Errc::invalid_argument, "\"{}\" is not a whole number of bytes; add a unit", text);
+  }
+  return static_cast<std::uint64_t>(bytes);
+}
+
+Result<NodeId> parse_node_id(std::string_view text) {
+  text = trimmed(text);
+  std::uint16_t id = 0;
+  const auto parsed = std::from_chars(text.begin(), text.end(), id);
+  if (parsed.ec != std::errc{} || parsed.ptr != text.end() || id == 0 || id % kNodeIdStep != 0 ||
+      id == kBroadcastNodeId) {
+    return fail(Errc::invalid_argument,
+                "\"{}\" is not a node id; use 4, 8, 12 and so on up to 65532, except 252", text);
+  }
+  return NodeId{id};
+}
+
+NodeId nth_node_id(unsigned index) {
+  const unsigned id = (index + 1) * kNodeIdStep;
+  return static_cast<NodeId>(id < kBroadcastNodeId ? id : id + kNodeIdStep);
+}
+
+std::string nodes_text(std::span<const NodeId> nodes) {
+  constexpr std::size_t kMostShown = 16;
+  std::string text;
+  for (const NodeId node : nodes.first(std::min(nodes.size(), kMostShown))) {
+    text += fmt::format("{}{}", text.empty() ? "" : ", ", number(node));
+  }
+  if (nodes.size() > kMostShown) {
+    text += fmt::format(" and {} more", nodes.size() - kMostShown);
+  }
+  return text;
+}
+
+}  // namespace porpoise

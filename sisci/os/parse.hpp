@@ -1,0 +1,21 @@
+// Values as people type them.
+#pragma once
+
+#include <porpoise/error.hpp>
+#include <porpoise/types.hpp>
+#include <string_view>
+
+namespace porpoise {
+
+/// "4096", "64K", "1MiB", "1.5 gb": every unit is a power of 1024.
+Result<std::uint64_t> parse_size(std::string_view text);
+
+Result<NodeId> parse_node_id(std::string_view text);
+
+/// The id of a cluster's `index`th node: 4, 8, 12 and so on, passing over 252.
+NodeId nth_node_id(unsigned index);
+
+/// Such as "4, 8, 12", cut short for large clusters.
+std::string nodes_text(std::span<const NodeId> nodes);
+
+}  // namespace porpoise

@@ -1,0 +1,133 @@
+// The writing end of a ring. It never blocks, and reads only local memory while it runs.
+#pragma once
+
+#include <vector>
+
+#include "sisci/ring/wake.hpp"
+
+namespace porpoise::ring {
+
+/// Every `size` given to it is at most geometry().max_record(). For one thread at a time.
+class Sender {
+ public:
+  Sender(std::shared_ptr<Path> path, Geometry geometry, bool joined_host_barrier);
+
+  /// False if there is no room.
+  [[gnu::always_inline]] bool try_send(ConstBytes payload) noexcept {
+    if (payload.size() <= kInlineBytes && sent_.records < direct_limit_) [[likely]] {
+      std::byte* const cell = cell_of(sent_.records);
+      copier::copy_short(cell + offsetof(Cell, payload), payload.data(), payload.size());
+      // pairs with the acquire in Receiver::poll
+      fabric::word_at(cell).store(Tag::of(sent_.records, Form::in_cell, payload.size()).bits,
+                                  std::memory_order_release);
+      advance(payload.size(), sent_.data);
+      waker_.notify();
+      return true;
+    }
+    return try_send_slowly(payload);
+  }
+
+  /// Room to build the next record in, or null if there is none.
+  std::byte* try_reserve(std::size_t size) noexcept;
+
+  /// The size of the open reservation, if there is one.
+  [[nodiscard]] std::optional<std::size_t> reserved() const noexcept;
+
+  /// Sends the first `size` bytes of the open reservation.
+  void commit(std::size_t size) noexcept;
+
+  [[nodiscard]] bool has_room_for(std::size_t size) noexcept { return find_room(size).has_value(); }
+
+  /// Sends the end mark, for which there is always room. Nothing may be sent after it.
+  void finish() noexcept;
+  [[nodiscard]] bool finished() const noexcept { return finished_; }
+
+  /// Keeps the next record behind the stores that this thread has made to segments.
+  void fence_earlier_stores() const noexcept { path_->window.store_fence(); }
+
+  /// Adds one to a count at the far end. Unlike a record, it needs no room.
+  void signal() noexcept;
+
+  /// Continues on `path`, and sends all that is unacknowledged again. The receiver takes each
+  /// record once, because a record keeps its sequence number and its place in the ring.
+  void move_to(std::shared_ptr<Path> path);
+
+  /// Sends all that is unacknowledged again, after the link may have lost stores.
+  void resend() noexcept;
+
+  /// Copies kept bytes from `offset` on, which is from acknowledged() to sent().
+  std::size_t recall(std::uint64_t offset, Bytes to) const noexcept;
+
+  [[nodiscard]] std::uint64_t sent() const noexcept { return sent_.bytes; }
+  [[nodiscard]] std::uint64_t acknowledged() const noexcept { return acknowledged_.bytes; }
+
+  /// Takes in the credit that has come back.
+  void refresh() noexcept;
+
+  /// Whether the far end has acknowledged records that were never sent.
+  [[nodiscard]] bool met_nonsense() const noexcept { return nonsense_; }
+
+  [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
+  [[nodiscard]] Sleeper& sleeper() noexcept { return sleeper_; }
+
+ private:
+  /// A place between two records.
+  struct Mark {
+    std::uint64_t records = 0;
+    std::uint64_t bytes = 0;  // of payload
+    std::uint64_t data = 0;   // of the data area, with padding
+  };
+
+  /// What is known of a record without trusting the memory that holds it.
+  struct Record {
+    std::uint64_t sequence = 0;
+    Form form = Form::empty;
+    std::size_t size = 0;
+    std::uint64_t position = 0;
+  };
+
+  struct End {
+    std::uint64_t bytes;
+    std::uint64_t data;
+  };
+
+  [[nodiscard]] std::byte* cell_of(std::uint64_t sequence) const noexcept {
+    return workspace_ + geometry_.cell_offset(sequence);
+  }
+
+  void advance(std::size_t size, std::uint64_t data_end) noexcept {
+    sent_.bytes += size;
+    sent_.data = data_end;
+    ends_[geometry_.cell_index(sent_.records++)] = {sent_.bytes, data_end};
+  }
+
+  bool try_send_slowly(ConstBytes payload) noexcept;
+  std::optional<Record> find_room(std::size_t size) noexcept;
+  [[nodiscard]] std::size_t payload_offset(const Record& record) const noexcept;
+  void append(const Record& record) noexcept;
+  void publish(const Record& record) noexcept;
+  void bind() noexcept;
+
+  /// Calls `visit` with each unacknowledged record and the stream offset at which it starts.
+  template <class Visit>
+  void for_each_kept(Visit visit) const noexcept;
+
+  Mark sent_;
+  std::uint64_t direct_limit_ = 0;  // Short records up to here go straight into the far inbox.
+  std::byte* workspace_ = nullptr;
+  Geometry geometry_;
+  std::vector<End> ends_;  // Where the record in each cell ends.
+  Waker waker_;
+
+  Mark acknowledged_;
+  Record reservation_;
+  std::byte* reserved_at_ = nullptr;
+  std::uint64_t signals_ = 0;
+  Sleeper sleeper_{fabric::Bell::room};
+  std::shared_ptr<Path> path_;
+  std::shared_ptr<Path> reserved_on_;  // Set while the reservation lies on an earlier path.
+  bool finished_ = false;
+  bool nonsense_ = false;
+};
+
+}  // namespace porpoise::ring

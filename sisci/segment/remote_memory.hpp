@@ -1,0 +1,64 @@
+// The data path to a remote segment: its mappings, checked copies and error state.
+#pragma once
+
+#include <mutex>
+#include <porpoise/segment.hpp>
+
+#include "sisci/fabric/window.hpp"
+#include "sisci/segment/mapping_core.hpp"
+
+namespace porpoise::detail {
+
+/// Safe from any thread. It outlives its segment's handle for as long as something uses it.
+class RemoteMemory : public std::enable_shared_from_this<RemoteMemory> {
+ public:
+  enum class Fate : std::uint8_t { connected, removed, cut, owner_lost, released };
+
+  /// `name` is for messages.
+  static Result<std::shared_ptr<RemoteMemory>> open(std::shared_ptr<fabric::Connection> connection,
+                                                    std::string name, os::Residency residency);
+  RemoteMemory(std::shared_ptr<fabric::Connection> connection, fabric::Window window,
+               std::string name, os::Residency residency);
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] Access access() const noexcept { return access_; }
+
+  Result<Mapping> map(const MapOptions& options);
+
+  /// Whether the range may be reached with `wanted` access.
+  [[nodiscard]] Result<> check(std::size_t offset, std::size_t size, Access wanted) const;
+  /// Whether the owner and the link are there. Allocates nothing.
+  [[nodiscard]] Result<> check_reachable() const noexcept;
+
+  /// Copies a checked range. Success means that the bytes have arrived.
+  [[nodiscard]] Result<> write(std::size_t offset, ConstBytes from,
+                               copier::Route route) const noexcept;
+  [[nodiscard]] Result<> read(std::size_t offset, Bytes to, copier::Route route) const noexcept;
+
+  void barrier() const noexcept { window_.barrier(); }
+  [[nodiscard]] std::uint64_t link_changes() const noexcept { return connection_->link().changes; }
+
+  /// The fate of accesses made since link_changes() returned `changes`.
+  [[nodiscard]] SequenceStatus status_since(std::uint64_t changes) const noexcept;
+
+  /// Ends the connection. If it is cut or released, all mappings turn into scratch memory.
+  void end(Fate fate);
+
+  /// What a member shows to a group's restarted home.
+  [[nodiscard]] os::Memory memory() const;
+
+ private:
+  [[nodiscard]] Result<> outcome_since(std::uint64_t changes) const noexcept;
+
+  std::shared_ptr<fabric::Connection> connection_;
+  fabric::Window window_;
+  std::string name_;
+  os::Residency residency_;
+  std::size_t size_;
+  Access access_;
+  std::atomic<Fate> fate_ = Fate::connected;
+  mutable std::mutex mutex_;  // Guards mappings_ and the connection's memory.
+  std::vector<std::weak_ptr<MappingCore>> mappings_;
+};
+
+}  // namespace porpoise::detail

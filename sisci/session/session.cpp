@@ -1,0 +1,41 @@
+#include <porpoise/session.hpp>
+
+#include "sisci/session/handles.hpp"
+#include "sisci/session/session_core.hpp"
+
+namespace porpoise {
+
+using detail::Handles;
+
+Result<std::shared_ptr<detail::SessionCore>> detail::share(const Session& session) {
+  return TRY(Handles::require(session))->shared_from_this();
+}
+
+Result<Session> Session::open(const SessionOptions& options) {
+  return Handles::own<Session>(TRY(detail::SessionCore::open(options)));
+}
+
+NodeId Session::node() const {
+  return Handles::with(*this, [](auto& session) { return session.settings().node; });
+}
+
+std::vector<NodeId> Session::nodes() const {
+  return Handles::with(*this, [](auto& session) { return session.nodes(); });
+}
+
+std::vector<AdapterInfo> Session::adapters() const {
+  return Handles::with(*this, [](auto& session) { return session.adapters(); });
+}
+
+Result<> Session::probe(NodeId node, AdapterNo adapter) const {
+  TRY(TRY(Handles::require(*this))->manager().ask(local::Probe{{node, adapter}}));
+  return {};
+}
+
+Events Session::events() const {
+  return events_of(Handles::with(*this, [](auto& session) { return session.events(); }));
+}
+
+const char* version() noexcept { return PORPOISE_VERSION; }
+
+}  // namespace porpoise

@@ -1,0 +1,185 @@
+#include "sisci/session/session_core.hpp"
+
+#include <thread>
+
+#include "sisci/local/blocking_client.hpp"
+#include "sisci/os/barrier.hpp"
+#include "sisci/session/entry.hpp"
+#include "sisci/session/tether.hpp"
+
+namespace porpoise::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+Result<SessionCore::Settings> resolve(const SessionOptions& options) {
+  if (options.max_spin < 0s || options.max_spin > 1h) {
+    return fail(Errc::invalid_argument,
+                "max_spin must be from zero to an hour; real_time spins without end");
+  }
+  // Absolute, since the program may change directory before a manager restarts.
+  std::error_code ignored;
+  const auto dir = std::filesystem::absolute(
+      options.runtime_dir.empty() ? local::find_runtime_dir().native() : options.runtime_dir,
+      ignored);
+  return SessionCore::Settings{
+      .runtime_dir = dir,
+      .node = TRY(local::choose_node(dir, options.node)),
+      .cpus = TRY(os::cpu_set_of(options.library_cpus)),
+      .spin = {.max_spin = options.max_spin, .spin_only = options.real_time},
+      .residency = options.real_time ? os::Residency::locked : os::Residency::on_demand};
+}
+
+bool may_appear_later(const Error& error) {
+  return error.code() == Errc::not_found || error.code() == Errc::node_unreachable;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<SessionCore>> SessionCore::open(const SessionOptions& options) {
+  Settings settings = TRY(resolve(options));
+  auto client = TRY(local::BlockingClient::connect(settings.runtime_dir, settings.node));
+  const local::Welcome welcome = TRY(client.ask(local::Hello{}));
+
+  // Before our thread starts, while it may still be cheap.
+  os::prepare_process_barrier();
+  settings.joined_host_barrier = !options.real_time && os::join_host_barrier();
+
+  auto service = TRY(LoopThread::start("porpoise", settings.cpus));
+  auto session = std::make_shared<SessionCore>(std::move(settings), std::move(service));
+  TRY(session->accept(welcome));
+  TRY(session->manager_.adopt(std::move(client).release()));
+  return session;
+}
+
+SessionCore::SessionCore(Settings settings, std::unique_ptr<LoopThread> service)
+    : settings_(std::move(settings)),
+      service_(std::move(service)),
+      callbacks_(std::make_shared<Callbacks>(settings_.cpus)),
+      events_(std::make_shared<EventQueue>(callbacks_)),
+      manager_running_{{settings_.node, true}},
+      manager_(loop(), settings_.runtime_dir, settings_.node,
+               {.on_news = [this](local::Message message) { on_news(std::move(message)); },
+                .on_lost = [this] { note_manager(settings_.node, false); },
+                .on_redialled = [this] { register_again(); }}) {}
+
+Result<> SessionCore::accept(const local::Welcome& welcome) {
+  std::vector<std::shared_ptr<fabric::Fabric>> fabrics;
+  for (const local::AdapterDescription& adapter : welcome.adapters) {
+    fabrics.push_back(TRY(fabric::open_fabric(adapter, settings_.node, settings_.residency)));
+  }
+  const auto guard = lock();
+  nodes_ = welcome.nodes;
+  fabrics_ = std::move(fabrics);
+  return {};
+}
+
+std::vector<NodeId> SessionCore::nodes() const {
+  const auto guard = lock();
+  return nodes_;
+}
+
+std::vector<AdapterInfo> SessionCore::adapters() const {
+  const auto guard = lock();
+  std::vector<AdapterInfo> adapters;
+  adapters.reserve(fabrics_.size());
+  for (const auto& each : fabrics_) {
+    adapters.push_back({.number = static_cast<AdapterNo>(adapters.size()),
+                        .fabric = std::string(each->name()),
+                        .link_up = each->link_up(),
+                        .can_map = each->traits().can_map,
+                        .dma_engine = each->traits().dma_engine});
+  }
+  return adapters;
+}
+
+Result<std::shared_ptr<fabric::Fabric>> SessionCore::fabric(AdapterNo adapter) const {
+  const auto guard = lock();
+  TRY(local::check_adapter(settings_.node, adapter, fabrics_.size()));
+  return fabrics_[static_cast<std::size_t>(adapter)];
+}
+
+Result<local::ConnectionEnd> SessionCore::dial(const local::Connect& request,
+                                               os::Deadline deadline) {
+  for (os::Clock::duration pause = 500us;; pause = std::min<os::Clock::duration>(2 * pause, 50ms)) {
+    Result<local::ConnectionEnd> end = manager_.ask(request);
+    const os::Deadline now = os::Clock::now();
+    if (end || !may_appear_later(end.error()) || now >= deadline) {
+      return end;
+    }
+    std::this_thread::sleep_until(std::min(now + pause, deadline));
+  }
+}
+
+Result<std::shared_ptr<fabric::Connection>> SessionCore::redeem(
+    const local::ConnectionEnd& end) const {
+  return TRY(fabric(end.far.adapter))->open(end);
+}
+
+local::EntryHandle SessionCore::enlist(Entry& entry) {
+  const local::EntryHandle handle{++last_handle_};
+  entries_[handle] = &entry;
+  return handle;
+}
+
+Entry* SessionCore::find(local::EntryHandle handle) const {
+  const auto found = entries_.find(handle);
+  return found != entries_.end() ? found->second : nullptr;
+}
+
+void SessionCore::enlist(Tether& tether, NodeId peer) {
+  tethers_.insert(&tether);
+  if (manager_running_.emplace(peer, true).second) {
+    manager_.tell(local::Follow{peer});
+  }
+}
+
+void SessionCore::on_news(local::Message message) {
+  if (const auto* incoming = std::get_if<local::Incoming>(&message)) {
+    if (Entry* entry = find(incoming->handle)) {
+      entry->deliver(*incoming);
+    } else if (const auto connection = redeem(incoming->end)) {
+      (*connection)->hang_up();  // The entry was removed while this was on its way.
+    }
+  } else if (const auto* news = std::get_if<local::PeerNews>(&message)) {
+    note_manager(news->node, news->manager_running);
+    check_links();
+  } else if (std::holds_alternative<local::LinksChanged>(message)) {
+    check_links();
+  }
+}
+
+void SessionCore::register_again() {
+  manager_.ask(local::Hello{.returning = true}, [this](const Result<local::Welcome>& welcome) {
+    if (welcome && accept(*welcome)) {
+      check_links();
+    }
+  });
+  for (const auto& [handle, entry] : entries_) {
+    entry->restore();
+  }
+  for (const auto& [node, running] : manager_running_) {
+    if (node != settings_.node) {
+      manager_.tell(local::Follow{node});
+    }
+  }
+  // Replies come in order, so this one says that all of the above has been done.
+  manager_.ask(local::Follow{settings_.node}, [this](const Result<local::Done>& done) {
+    note_manager(settings_.node, done.has_value());
+  });
+}
+
+void SessionCore::note_manager(NodeId node, bool running) {
+  if (std::exchange(manager_running_[node], running) != running) {
+    events_->put(
+        {.kind = running ? EventKind::manager_back : EventKind::manager_lost, .node = node});
+  }
+}
+
+void SessionCore::check_links() {
+  for (Tether* tether : tethers_) {
+    tether->check_link();
+  }
+}
+
+}  // namespace porpoise::detail

@@ -1,0 +1,59 @@
+#include "sisci/session/tether.hpp"
+
+namespace porpoise::detail {
+
+Result<std::unique_ptr<Tether>> Tether::create(SessionCore& session,
+                                               std::shared_ptr<fabric::Connection> connection,
+                                               local::Far far) {
+  auto tether = std::make_unique<Tether>(session, std::move(connection), far);
+  tether->watch_ = TRY(session.loop().watch(tether->connection_->descriptor(),
+                                            [raw = tether.get()] { raw->on_readable(); }));
+  return tether;
+}
+
+Tether::Tether(SessionCore& session, std::shared_ptr<fabric::Connection> connection, local::Far far)
+    : session_(session), connection_(std::move(connection)), far_(far) {
+  session_.enlist(*this, far_.node);
+}
+
+Tether::~Tether() {
+  session_.strike(*this);
+  watch_.reset();
+  connection_->hang_up();
+}
+
+void Tether::report_to(Handlers handlers) {
+  handlers_ = std::move(handlers);
+  link_ = connection_->link();
+  if (!link_.up && handlers_.on_link) {
+    handlers_.on_link(false);
+  }
+}
+
+void Tether::check_link() {
+  const fabric::LinkState before = std::exchange(link_, connection_->link());
+  if (link_ == before || !watch_ || !handlers_.on_link) {
+    return;
+  }
+  // A failure that was over before we looked still lost stores, so it is still reported.
+  if (before.up) {
+    handlers_.on_link(false);
+  }
+  if (link_.up) {
+    handlers_.on_link(true);
+  }
+}
+
+void Tether::on_readable() {
+  const std::optional<fabric::Notice> notice = connection_->receive();
+  if (!notice) {
+    return;
+  }
+  if (notice->is_last()) {
+    watch_.reset();
+  }
+  const auto on_notice = handlers_.on_notice;
+  on_notice(*notice);
+}
+
+}  // namespace porpoise::detail

@@ -1,0 +1,50 @@
+// The service thread's watch over one connection.
+#pragma once
+
+#include "sisci/session/session_core.hpp"
+
+namespace porpoise::detail {
+
+/// Passes on the far end's notices and the link's changes, and says goodbye when destroyed.
+/// Create, use and destroy it under the session's lock.
+class Tether {
+ public:
+  struct Handlers {
+    std::function<void(const fabric::Notice&)> on_notice;  ///< May destroy the tether.
+    std::function<void(bool up)> on_link{};                ///< Must not destroy any.
+  };
+
+  static Result<std::unique_ptr<Tether>> create(SessionCore& session,
+                                                std::shared_ptr<fabric::Connection> connection,
+                                                local::Far far);
+  Tether(SessionCore& session, std::shared_ptr<fabric::Connection> connection, local::Far far);
+  Tether(const Tether&) = delete;
+  Tether& operator=(const Tether&) = delete;
+  ~Tether();
+
+  /// Call before letting go of the lock. It reports a link that is down already.
+  void report_to(Handlers handlers);
+
+  void send(const fabric::Notice& notice) { connection_->send(notice); }
+  void check_link();
+
+  [[nodiscard]] AdapterNo adapter() const noexcept { return far_.adapter; }
+  [[nodiscard]] Event event(EventKind kind) const noexcept {
+    return {kind, far_.node, far_.adapter};
+  }
+  [[nodiscard]] Event link_event(bool up) const noexcept {
+    return event(up ? EventKind::link_up : EventKind::link_down);
+  }
+
+ private:
+  void on_readable();
+
+  SessionCore& session_;
+  std::shared_ptr<fabric::Connection> connection_;
+  local::Far far_;
+  Handlers handlers_;
+  fabric::LinkState link_;
+  os::EventLoop::Watch watch_;
+};
+
+}  // namespace porpoise::detail
