@@ -36,8 +36,8 @@ class Adapter {
 
   virtual Result<Dialled> dial(NodeId peer, const Grant& grant) = 0;
   virtual Result<os::Packet> pick_up(NodeId peer, const std::string& call) = 0;
-  /// The memory that the caller showed, for a ticket that no program will get.
-  virtual Result<os::Memory> shown_memory(const os::Packet& ticket) = 0;
+  /// For a ticket that stays with the manager, in place of redeeming it: what the caller granted.
+  virtual Result<os::Memory> take_shown_memory(const os::Packet& ticket) = 0;
   /// Returns the reply for the caller's adapter.
   virtual Result<std::string> answer(os::Packet& ticket, const Grant& grant) = 0;
   virtual Result<> complete(os::Packet& ticket, const std::string& reply) = 0;

@@ -13,9 +13,10 @@ Result<std::string> Groups::join(const Call& call, Adapter& adapter, os::Packet 
 
 Result<std::string> Groups::admit(const Call& call, Adapter& adapter, os::Packet ticket) {
   Accounts::Charge charge = TRY(accounts_.charge_object(call.user.uid));
+  const os::Memory shown = TRY(adapter.take_shown_memory(ticket));
   Grant grant;
   if (call.rejoining) {
-    TRY(take_back(call, TRY(adapter.shown_memory(ticket))));
+    TRY(take_back(call, shown));
   } else {
     grant = TRY(grant_for_newcomer(call));
   }

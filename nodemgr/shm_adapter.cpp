@@ -121,7 +121,7 @@ class ShmAdapter final : public Adapter {
                 number(self_.node), number(peer));
   }
 
-  Result<os::Memory> shown_memory(const os::Packet& ticket) override {
+  Result<os::Memory> take_shown_memory(const os::Packet& ticket) override {
     os::Packet packet;
     const os::Io outcome = os::receive_packet(ticket.fds.front()->get(), packet);
     auto exposure = outcome == os::Io::done ? local::unpack<shm::Exposure>(packet) : std::nullopt;
