@@ -1,0 +1,22 @@
+porpoise_test(
+  contract_test
+  SOURCES
+    attach_test.cpp
+    channel_message_test.cpp
+    channel_model_test.cpp
+    channel_path_test.cpp
+    channel_wait_test.cpp
+    data_interrupt_test.cpp
+    dma_test.cpp
+    event_test.cpp
+    group_test.cpp
+    interrupt_test.cpp
+    listener_test.cpp
+    mapping_test.cpp
+    permission_test.cpp
+    segment_test.cpp
+    sequence_test.cpp
+    session_test.cpp
+    values_test.cpp
+    wait_set_test.cpp
+  LIBRARIES porpoise_rig)

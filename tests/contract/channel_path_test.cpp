@@ -1,0 +1,202 @@
+// Channel positions, link failures, and moving a channel to another path.
+#include "tests/contract/channel_fixture.hpp"
+#include "tests/rig/traffic.hpp"
+
+namespace porpoise::test {
+namespace {
+
+struct Paths : OpenChannel {
+  explicit Paths(std::chrono::nanoseconds outage_limit = kPatience)
+      : OpenChannel({.fabrics = 2}, {}, outage_limit) {}
+
+  ChannelPosition their_position() {
+    return theirs.call([](Channel& channel) { return channel.position(); });
+  }
+
+  Pending<Result<>> they_resume(AdapterNo adapter) {
+    return theirs.start([](Channel& channel, AdapterNo to) { return channel.resume(to); }, adapter);
+  }
+
+  bool both_ends_reach(AdapterNo adapter) {
+    return eventually([&] {
+      const ChannelPosition here = ours.position();
+      const ChannelPosition there = their_position();
+      return here.adapter == adapter && there.adapter == adapter && here.epoch == there.epoch;
+    });
+  }
+};
+ON_EVERY_FABRIC(Paths);
+
+// The first link has been down for longer than the channel rides out, and both ends know it.
+struct LongOutages : Paths {
+  LongOutages() : Paths(kMoment) {
+    cluster.link_down(kFar);
+    EXPECT_FAILS(receive(ours), Errc::link_down, "link");
+    EXPECT_FAILS(receive(theirs), Errc::link_down);
+  }
+};
+ON_EVERY_FABRIC(LongOutages);
+
+AdapterNo adapter_for(unsigned round) { return round % 2 == 0 ? kSecondAdapter : AdapterNo{0}; }
+
+TEST_P(Paths, StartAtZeroOnTheChosenAdapter) {
+  const auto other = open_channel(near, far, {.adapter = kSecondAdapter});
+  const ChannelPosition position = other.near.position();
+  EXPECT_EQ(position.sent + position.acknowledged + position.received + position.epoch, 0U);
+  EXPECT_EQ(position.adapter, kSecondAdapter);
+  EXPECT_EQ(ours.position().adapter, AdapterNo{0});
+}
+
+TEST_P(Paths, CountPayloadBytesAndAcknowledgeOnlyConsumedOnes) {
+  const auto count = send_until_full(ours, 100);
+  EXPECT_EQ(ours.position().sent, 100 * count);
+  EXPECT_EQ(ours.position().acknowledged, 0U);
+  EXPECT_EQ(their_position().received, 0U);
+  drain(theirs, 100, count - 1);
+  EXPECT_EQ(their_position().received, 100 * (count - 1));
+  EXPECT_TRUE(eventually([&] { return ours.position().acknowledged > 0; }));
+  EXPECT_LE(ours.position().acknowledged, 100 * (count - 1));
+}
+
+TEST_P(Paths, RecallEveryByteThatIsNotAcknowledgedEvenAfterThePeersDeath) {
+  for (std::size_t offset = 0; offset < 30'000; offset += 1000) {
+    ok(ours.send(pattern(1000, 1, offset), kPatience));
+    if (offset < 25'000) {
+      ok(receive(theirs));
+    }
+  }
+  far.peer().kill();
+  EXPECT_FAILS(receive(ours), Errc::peer_lost);
+  const ChannelPosition position = ours.position();
+  ASSERT_LE(position.acknowledged, 25'000U);
+  for (const std::uint64_t offset : {position.acknowledged, 25'001UL, 29'999UL, 30'000UL}) {
+    Buffer buffer(30'000);
+    buffer.resize(ok(ours.recall(offset, buffer)));
+    EXPECT_TRUE(same_bytes(buffer, pattern(30'000 - offset, 1, offset)));
+  }
+  Buffer few(10);
+  EXPECT_EQ(ok(ours.recall(25'995, few)), 10U);
+  EXPECT_TRUE(has_pattern(few, 1, 25'995));
+  EXPECT_FAILS(ours.recall(0, few), Errc::out_of_range);
+  EXPECT_FAILS(ours.recall(30'001, few), Errc::out_of_range);
+}
+
+TEST_P(Paths, RideOutLinkFlapsUnderTraffic) {
+  const auto echo = Echo::on(theirs);
+  Traffic traffic(ours);
+  for (const NodeId end : {kNear, kFar, kNear, kFar}) {
+    cluster.link_down(end);
+    cluster.link_up(end);
+    ASSERT_TRUE(traffic.flows());
+  }
+  EXPECT_OK(traffic.finish());
+}
+
+TEST_P(Paths, ChangeWithMessagesWaitingAndPartlyRead) {
+  const int descriptor = ours.descriptor();
+  const auto count = send_until_full(ours, 100);
+  send(theirs, pattern(100, 1));
+  ok(ours.peek(kPatience));
+  ok(ours.consume(40));
+  ok(ours.resume(kSecondAdapter));
+  EXPECT_TRUE(both_ends_reach(kSecondAdapter));
+  EXPECT_GT(ours.position().epoch, 0U);
+  cluster.link_down(kFar);
+  EXPECT_TRUE(same_bytes(ok(receive(ours)), pattern(60, 1, 40)));
+  drain(theirs, 100, count);
+  EXPECT_EQ(ours.descriptor(), descriptor);
+  ASSERT_TRUE(settles([&] { return ours.arm(); }, descriptor));
+  send(theirs, {});
+  EXPECT_TRUE(readable(descriptor, kPatience));
+}
+
+TEST_P(Paths, KeepAShutdownAcrossAChange) {
+  ok(ours.send(pattern(8, 0)));
+  ok(ours.shutdown());
+  ok(they_resume(kSecondAdapter).get());
+  drain(theirs, 8, 1);
+  EXPECT_FAILS(receive(theirs), Errc::closed);
+}
+
+TEST_P(Paths, ChangeFromEitherEndUnderTraffic) {
+  const auto echo = Echo::on(theirs);
+  Traffic traffic(ours);
+  for (unsigned round = 0; round < 12; ++round) {
+    const auto epoch = ours.position().epoch;
+    ok(round % 3 == 0 ? ours.resume(adapter_for(round)) : they_resume(adapter_for(round)).get());
+    ASSERT_TRUE(both_ends_reach(adapter_for(round)));
+    EXPECT_GT(ours.position().epoch, epoch);
+    ASSERT_TRUE(traffic.flows());
+  }
+  EXPECT_OK(traffic.finish());
+}
+
+TEST_P(Paths, ChangeFromBothEndsAtOnceUnderTraffic) {
+  const auto echo = Echo::on(theirs);
+  Traffic traffic(ours);
+  for (unsigned round = 0; round < 20; ++round) {
+    const auto rival = they_resume(adapter_for(round));
+    EXPECT_OK(ours.resume(adapter_for(round)));
+    EXPECT_OK(rival.get());
+    ASSERT_TRUE(both_ends_reach(adapter_for(round)));
+    ASSERT_TRUE(traffic.flows());
+  }
+  EXPECT_OK(traffic.finish());
+}
+
+TEST_P(Paths, ChangeAwayFromADeadLinkUnderTraffic) {
+  const auto echo = Echo::on(theirs);
+  Traffic traffic(ours);
+  cluster.link_down(kFar);
+  ok(ours.resume(kSecondAdapter));
+  EXPECT_TRUE(traffic.flows());
+  EXPECT_OK(traffic.finish());
+}
+
+TEST_P(Paths, StayAsTheyWereWhenAChangeFails) {
+  cluster.link_down(kFar, kSecondAdapter);
+  EXPECT_FAILS(ours.resume(kSecondAdapter), Errc::link_down);
+  EXPECT_FAILS(ours.resume(AdapterNo{2}), Errc::no_such_adapter);
+  EXPECT_EQ(ours.position().adapter, AdapterNo{0});
+  EXPECT_TRUE(carries_messages());
+}
+
+TEST_P(LongOutages, MakeBothDirectionsReadyAndFailSends) {
+  EXPECT_FALSE(ours.arm());
+  EXPECT_FALSE(ours.arm(Ready::writable));
+  EXPECT_FAILS(ours.send(pattern(8, 1), kPatience), Errc::link_down);
+}
+
+TEST_P(LongOutages, EndWhenTheLinkReturns) {
+  cluster.link_up(kFar);
+  EXPECT_TRUE(eventually([&]() -> bool { return fails(receive(ours, kNoWait), Errc::timed_out); }));
+  EXPECT_TRUE(
+      eventually([&]() -> bool { return fails(receive(theirs, kNoWait), Errc::timed_out); }));
+  EXPECT_TRUE(carries_messages());
+}
+
+TEST_P(LongOutages, EndWhenTheChannelIsResumedElsewhere) {
+  ok(ours.resume(kSecondAdapter));
+  ASSERT_TRUE(both_ends_reach(kSecondAdapter));
+  EXPECT_TRUE(carries_messages());
+}
+
+TEST_P(Paths, NeverShowACleanEndForDataThatAnOutageCost) {
+  // This channel gives up at once, which shows when the session has heard of the failure.
+  auto witness = open_channel(near, far, {.outage_limit = 0ns});
+  cluster.link_down(kFar);
+  EXPECT_FAILS(receive(witness.near), Errc::link_down);
+  const bool accepted = ok(ours.try_send(pattern(8, 1))) == Push::done;
+  const auto closing = ours.close();
+  cluster.link_up(kFar);
+  const auto first = receive(theirs);
+  if (closing) {
+    EXPECT_EQ(first.has_value(), accepted);
+  } else {
+    EXPECT_FAILS(closing, Errc::link_down);
+    EXPECT_FAILS(first ? receive(theirs) : first, Errc::peer_lost);
+  }
+}
+
+}  // namespace
+}  // namespace porpoise::test

@@ -1,0 +1,77 @@
+// Sessions, and what they say about the cluster.
+#include "tests/contract/contract.hpp"
+
+namespace porpoise::test {
+namespace {
+
+CONTRACT_SUITE(Sessions, {.nodes = 3, .fabrics = 2});
+
+TEST_P(Sessions, KnowTheirNodeAndListAllNodesInOrder) {
+  EXPECT_EQ(near.node(), kNear);
+  EXPECT_EQ(near.nodes(), (std::vector{kNear, kFar, kThird}));
+  far.call([](Session& session) {
+    EXPECT_EQ(session.node(), kFar);
+    EXPECT_EQ(session.nodes(), (std::vector{kNear, kFar, kThird}));
+  });
+}
+
+TEST_P(Sessions, ListOneAdapterForEachFabric) {
+  const auto adapters = near.adapters();
+  ASSERT_EQ(adapters.size(), 2U);
+  for (std::uint8_t number = 0; number < 2; ++number) {
+    EXPECT_EQ(adapters[number].number, AdapterNo{number});
+    EXPECT_EQ(adapters[number].fabric, GetParam());
+    EXPECT_TRUE(adapters[number].link_up);
+  }
+}
+
+TEST_P(Sessions, SeeTheStateOfEachLink) {
+  cluster.link_down(kNear, kSecondAdapter);
+  EXPECT_TRUE(eventually([&] { return !near.adapters().at(1).link_up; }));
+  EXPECT_TRUE(near.adapters().at(0).link_up);
+  cluster.link_up(kNear, kSecondAdapter);
+  EXPECT_TRUE(eventually([&] { return near.adapters().at(1).link_up; }));
+}
+
+TEST_P(Sessions, ProbeEveryNodeOnEveryAdapter) {
+  for (const NodeId node : {kNear, kFar, kThird}) {
+    EXPECT_OK(near.probe(node));
+    EXPECT_OK(near.probe(node, kSecondAdapter));
+  }
+}
+
+TEST_P(Sessions, LearnFromAProbeWhatIsInTheWay) {
+  EXPECT_FAILS(near.probe(NodeId{16}), Errc::no_such_node);
+  EXPECT_FAILS(near.probe(kFar, AdapterNo{2}), Errc::no_such_adapter);
+  cluster.link_down(kFar);
+  EXPECT_FAILS(near.probe(kFar), Errc::link_down);
+  EXPECT_OK(near.probe(kFar, kSecondAdapter));
+  EXPECT_OK(near.probe(kThird));
+  cluster.kill_manager(kThird);
+  EXPECT_FAILS(near.probe(kThird), Errc::node_unreachable);
+}
+
+TEST_P(Sessions, LiveAsLongAsAnythingMadeFromThem) {
+  const auto theirs = offer(far);
+  const auto ours = offer(cluster.open(kNear));
+  const auto connection = connect_to(cluster.open(kNear));
+  ok(connection.put(0, pattern(kBlock, 1)));
+  EXPECT_TRUE(has_pattern(contents(theirs), 1));
+  EXPECT_OK(try_connect(far));
+}
+
+TEST_P(Sessions, ServeManyThreadsAtOnce) {
+  const auto segment = offer(far);
+  const auto work = [&] {
+    for (int round = 0; round < 25; ++round) {
+      auto own = ok(LocalSegment::create(near, kAnyId, kBlock));
+      ok(own.export_on());
+      EXPECT_EQ(ok(RemoteSegment::connect(near, kNear, own.id())).id(), own.id());
+      EXPECT_OK(try_connect(near));
+    }
+  };
+  const std::array threads{in_background(work), in_background(work), in_background(work)};
+}
+
+}  // namespace
+}  // namespace porpoise::test

@@ -1,0 +1,17 @@
+porpoise_test(
+  system_test
+  SOURCES
+    bad_input_test.cpp
+    deployment_test.cpp
+    exhaustion_test.cpp
+    manager_fault_test.cpp
+    program_fault_test.cpp
+    small_guest_test.cpp
+    workload.cpp
+  LIBRARIES porpoise_rig)
+
+# A program of its own, because it replaces malloc.
+porpoise_test(
+  real_time_test
+  SOURCES disturbance.cpp real_time_test.cpp
+  LIBRARIES porpoise_rig)
