@@ -71,7 +71,8 @@ std::uint64_t EventLoop::schedule(Deadline due, Handler handler) {
   const Lock guard = lock();
   const std::uint64_t id = ++last_id_;
   entries_[id] = {.handler = std::make_shared<Handler>(std::move(handler)), .due = due};
-  if (timers_.emplace(due, id).first == timers_.begin() && sleeping_) {
+  timers_.emplace(due, id);
+  if (sleeping_ && timers_.begin()->second == id) {
     wake_.ring();
   }
   return id;
