@@ -1,0 +1,136 @@
+#include "bench/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "sisci/os/parse.hpp"
+
+namespace porpoise::bench {
+namespace {
+
+using Sizes = std::vector<std::size_t>;
+
+Result<> append_range(Sizes& sizes, std::string_view text) {
+  const std::size_t colon = text.find(':');
+  const std::size_t first = TRY(parse_size(text.substr(0, colon)));
+  const std::size_t last =
+      colon == std::string_view::npos ? first : TRY(parse_size(text.substr(colon + 1)));
+  if (first < Payload::kMinSize) {
+    return fail(Errc::invalid_argument, "a size of {} is too small to check: the least is {}",
+                size_text(first), size_text(Payload::kMinSize));
+  }
+  if (last < first) {
+    return fail(Errc::invalid_argument, "the range {} runs backwards: write it like 8:1M", text);
+  }
+  for (std::size_t size = first; size < last; size += std::min(size, last - size)) {
+    sizes.push_back(size);
+  }
+  sizes.push_back(last);
+  return {};
+}
+
+Result<Sizes> parse_sizes(std::string_view text) {
+  Sizes sizes;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    TRY(append_range(sizes, text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return sizes;
+}
+
+Failure refuse_choice(std::string_view what, std::string_view given,
+                      std::vector<std::string_view> choices) {
+  choices.erase(std::unique(choices.begin(), choices.end()), choices.end());
+  return fail(Errc::invalid_argument, "there is no {} '{}': choose from {}", what, given,
+              fmt::to_string(fmt::join(choices, ", ")));
+}
+
+Result<std::vector<const Test*>> select_tests(const Request& request) {
+  std::vector<const Test*> selected;
+  std::vector<std::string_view> kinds;
+  std::vector<std::string_view> names;
+  for (const Test& test : catalog()) {
+    kinds.push_back(test.kind);
+    if (request.kind.empty() ? test.kind != kLimitsKind : test.kind == request.kind) {
+      names.push_back(test.name);
+      if (request.test.empty() || request.test == test.name) {
+        selected.push_back(&test);
+      }
+    }
+  }
+  if (names.empty()) {
+    return refuse_choice("benchmark", request.kind, kinds);
+  }
+  if (selected.empty()) {
+    return refuse_choice(request.kind + " test", request.test, names);
+  }
+  return selected;
+}
+
+Result<Sizes> sizes_for(const Test& test, const Sizes& wanted, bool brief) {
+  if (test.sizes.empty()) {
+    return Sizes{Payload::kMinSize};
+  }
+  if (wanted.empty()) {
+    return brief ? test.brief_sizes : test.sizes;
+  }
+  if (const std::size_t largest = std::ranges::max(wanted); largest > test.max_size) {
+    return fail(Errc::invalid_argument, "{} is too large for `{} {}`, which takes at most {}",
+                size_text(largest), test.kind, test.name, size_text(test.max_size));
+  }
+  return wanted;
+}
+
+Sizes segment_counts_for(const Test& test, const Request& request) {
+  if (test.kind == kConnectKind && !request.segment_counts.empty()) {
+    return request.segment_counts;
+  }
+  const std::size_t few = request.parameters.segments;
+  return request.kind == kConnectKind ? Sizes{few, 1000} : Sizes{few};
+}
+
+}  // namespace
+
+Result<std::vector<Trial>> plan(const Request& request) {
+  const auto tests = TRY(select_tests(request));
+  const Sizes wanted = TRY(parse_sizes(request.sizes));
+  if (!wanted.empty() &&
+      std::ranges::all_of(tests, [](const Test* test) { return test->sizes.empty(); })) {
+    return fail(Errc::invalid_argument, "`{} {}` has no size to choose: leave the size out",
+                request.kind, request.test);
+  }
+  std::vector<Trial> trials;
+  for (const Test* test : tests) {
+    const Sizes sizes = TRY(sizes_for(*test, wanted, request.kind.empty()));
+    for (const std::size_t size : sizes) {
+      for (const std::size_t segments : segment_counts_for(*test, request)) {
+        Parameters parameters = request.parameters;
+        parameters.size = size;
+        parameters.segments = segments;
+        Workload workload = TRY(test->make(parameters));
+        trials.push_back({test, parameters, std::move(workload)});
+      }
+    }
+  }
+  return trials;
+}
+
+Result<Figures> run(const Trial& trial, const Placement& placement) {
+  auto figures = launch(trial.workload, trial.parameters, placement);
+  if (!figures) {
+    return fail(figures.error().code(), "{}: {}", title(trial), figures.error().message());
+  }
+  return figures;
+}
+
+std::string title(const Trial& trial) {
+  std::string text = fmt::format("{} {}", trial.test->kind, trial.test->name);
+  if (trial.test->kind == kConnectKind) {
+    text += fmt::format(" ({} segments)", trial.parameters.segments);
+  }
+  return text;
+}
+
+}  // namespace porpoise::bench

@@ -1,0 +1,69 @@
+#include "bench/side.hpp"
+
+#include <algorithm>
+
+namespace porpoise::bench {
+namespace {
+
+constexpr auto kPatience = std::chrono::seconds(30);
+// Small, because a real-time session locks the ring.
+constexpr std::size_t kMaxControlMessage = 256;
+
+Result<Channel> open_control(const Session& session, NodeId peer, Role role,
+                             const Parameters& parameters) {
+  if (role == Role::leader) {
+    return Channel::connect(
+        session, peer, parameters.port,
+        {.adapter = parameters.adapter, .wait = kPatience, .max_message = kMaxControlMessage});
+  }
+  return TRY(Listener::create(session, parameters.port)).accept(kPatience);
+}
+
+}  // namespace
+
+Result<Side> Side::join(const Session& session, NodeId peer, Role role,
+                        const Parameters& parameters) {
+  return Side(session, role, parameters, TRY(open_control(session, peer, role, parameters)));
+}
+
+Result<> Side::meet() {
+  TRY(trade(std::byte{}));
+  return {};
+}
+
+Result<> Side::check_peer() {
+  const auto next = control_.peek(kNoWait);
+  if (!next && next.error().code() != Errc::timed_out) {
+    return Failure(next.error());
+  }
+  return {};
+}
+
+Result<Channel> Side::open_channel() {
+  const std::size_t max_message = std::max(parameters_.size, ChannelOptions{}.max_message);
+  if (leads()) {
+    const Port port = TRY(hear<Port>());
+    return Channel::connect(session(), peer(), port,
+                            {.adapter = parameters_.adapter, .max_message = max_message});
+  }
+  auto listener = TRY(Listener::create(session(), kAnyId, {.max_message = 2 * max_message}));
+  TRY(tell(listener.port()));
+  return listener.accept(kPatience);
+}
+
+Result<> Side::hear_exactly(Bytes value) {
+  if (TRY(control_.receive(value)) != value.size()) {
+    return fail(Errc::protocol_error, "the other side is out of step: run the same workload there");
+  }
+  return {};
+}
+
+SessionOptions session_options(Waiting waiting) {
+  SessionOptions options{.real_time = waiting == Waiting::spinning};
+  if (waiting == Waiting::sleeping) {
+    options.max_spin = {};
+  }
+  return options;
+}
+
+}  // namespace porpoise::bench

@@ -1,0 +1,364 @@
+// `porpoise bench`: measures two programs on two nodes.
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+#include <porpoise/copy.hpp>
+
+#include "bench/launcher.hpp"
+#include "bench/plan.hpp"
+#include "networkmgr/cli/commands.hpp"
+#include "networkmgr/cli/local_cluster.hpp"
+#include "networkmgr/cli/table.hpp"
+#include "sisci/os/parse.hpp"
+
+namespace porpoise::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Seconds = std::chrono::duration<double>;
+using Microseconds = std::chrono::duration<double, std::micro>;
+
+struct Options {
+  bench::Request request;
+  std::vector<std::string> nodes;
+  std::vector<int> cpus;
+  unsigned adapter = 0;
+  std::optional<double> seconds;
+  double rate = 10'000;
+  std::optional<double> deadline_microseconds;
+  bool check_all = false;
+  bool json = false;
+};
+
+struct Setting {
+  std::optional<PrivateCluster> private_cluster;
+  bench::Placement placement;
+  AdapterInfo adapter;
+};
+
+struct Measurement {
+  bench::Trial trial;
+  bench::Figures figures;
+};
+
+bench::Request complete_request(const Options& options) {
+  bench::Request request = options.request;
+  bench::Parameters& parameters = request.parameters;
+  // A 99.99th percentile needs tens of thousands of samples.
+  const double usual_seconds = request.kind == bench::kStreamKind ? 3 : 0.2;
+  parameters.duration = Seconds(options.seconds.value_or(usual_seconds));
+  parameters.adapter = static_cast<AdapterNo>(options.adapter);
+  parameters.scrutiny = options.check_all ? bench::Scrutiny::every_byte : bench::Scrutiny::ends;
+  parameters.period = Seconds(1 / options.rate);
+  parameters.deadline =
+      Microseconds(options.deadline_microseconds.value_or(Microseconds(parameters.period).count()));
+  return request;
+}
+
+// Each segment takes a descriptor in the program that owns it.
+void raise_descriptor_limit() {
+  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+// This program's node and one other, where the cluster has two.
+Result<bench::Placement> place_on_running_cluster() {
+  const auto session = TRY(Session::open());
+  const std::vector<NodeId> nodes = session.nodes();
+  const auto other = std::ranges::find_if(nodes, [&](NodeId id) { return id != session.node(); });
+  return bench::Placement{.leader_node = session.node(),
+                          .follower_node = other == nodes.end() ? session.node() : *other};
+}
+
+Result<> find_or_start_cluster(Setting& setting) {
+  const auto running = place_on_running_cluster();
+  if (running) {
+    setting.placement = *running;
+    return {};
+  }
+  if (running.error().code() != Errc::no_node_manager) {
+    return Failure(running.error());
+  }
+  fmt::print(stderr, "No cluster is running, so this run starts a private one.\n");
+  const auto& cluster = setting.private_cluster.emplace(TRY(PrivateCluster::start()));
+  setting.placement = {.runtime_dir = cluster.runtime_dir(),
+                       .leader_node = cluster.nodes().front(),
+                       .follower_node = cluster.nodes().back()};
+  return {};
+}
+
+Result<Setting> prepare(const Options& options) {
+  const bench::Cpus cpus = TRY(bench::choose_cpus(options.cpus));
+  std::vector<NodeId> nodes;
+  for (const std::string& text : options.nodes) {
+    nodes.push_back(TRY(parse_node_id(text)));
+  }
+  raise_descriptor_limit();
+  Setting setting;
+  TRY(find_or_start_cluster(setting));
+  setting.placement.cpus = cpus;
+  if (!nodes.empty()) {
+    setting.placement.leader_node = nodes.front();
+    setting.placement.follower_node = nodes.back();
+  }
+  setting.adapter =
+      TRY(bench::inspect_path(setting.placement, static_cast<AdapterNo>(options.adapter)));
+  return setting;
+}
+
+void show_progress(const std::string& text) {
+  if (::isatty(STDERR_FILENO) != 0) {
+    fmt::print(stderr, "\r\x1b[K{}", text);
+  }
+}
+
+std::string size_cell(const bench::Trial& trial) {
+  return trial.test->sizes.empty() ? "" : size_text(trial.parameters.size);
+}
+
+Result<std::vector<Measurement>> measure(const std::vector<bench::Trial>& trials,
+                                         const bench::Placement& placement) {
+  std::vector<Measurement> measurements;
+  for (const bench::Trial& trial : trials) {
+    if (placement.cpus.shared() && trial.workload.waiting == bench::Waiting::spinning) {
+      fmt::print(stderr, "Note: `{}` spins, so on one CPU each message waits for the scheduler.\n",
+                 title(trial));
+    }
+    show_progress(fmt::format("[{}/{}] {} {}", measurements.size() + 1, trials.size(), title(trial),
+                              size_cell(trial)));
+    const auto figures = bench::run(trial, placement);
+    show_progress("");
+    measurements.push_back({trial, TRY(figures)});
+  }
+  return measurements;
+}
+
+Json json_of(const Measurement& measurement) {
+  const auto& [trial, figures] = measurement;
+  Json json = {{"kind", trial.test->kind}, {"test", trial.test->name}};
+  if (!trial.test->sizes.empty()) {
+    json["size"] = trial.parameters.size;
+  }
+  if (trial.test->kind == bench::kConnectKind) {
+    json["segments"] = trial.parameters.segments;
+  }
+  json["operations"] = figures.operations;
+  if (const auto& latency = figures.latency) {
+    json["latency_ns"] = {{"median", latency->median.count()},
+                          {"p99", latency->p99.count()},
+                          {"p99.9", latency->p99_9.count()},
+                          {"p99.99", latency->p99_99.count()},
+                          {"max", latency->max.count()}};
+  }
+  if (const auto& throughput = figures.throughput) {
+    json["operations_per_second"] = throughput->operations_per_second;
+    json["bytes_per_second"] = throughput->bytes_per_second;
+  }
+  if (figures.missed_deadlines) {
+    json["real_time"] = trial.parameters.real_time;
+    json["period_ns"] = trial.parameters.period.count();
+    json["deadline_ns"] = trial.parameters.deadline.count();
+    json["missed_deadlines"] = *figures.missed_deadlines;
+  }
+  return json;
+}
+
+void print_json(const Setting& setting, const std::vector<Measurement>& measurements) {
+  const bench::Placement& placement = setting.placement;
+  Json json = {{"fabric", setting.adapter.fabric},
+               {"adapter", number(setting.adapter.number)},
+               {"dma", setting.adapter.dma_engine ? "engine" : "cpu"},
+               {"copy_method", copy_method()},
+               {"private_cluster", setting.private_cluster.has_value()},
+               {"nodes", {number(placement.leader_node), number(placement.follower_node)}},
+               {"cpus", {placement.cpus.leader, placement.cpus.follower}}};
+  for (const Measurement& measurement : measurements) {
+    json["results"].push_back(json_of(measurement));
+  }
+  fmt::print("{}\n", json.dump(2));
+}
+
+void print_latencies(const std::vector<Measurement>& measurements) {
+  using bench::time_text;
+  Table table{{"LATENCY", "SIZE", "MEDIAN", "99%", "99.9%", "99.99%", "MAX"}};
+  bool any = false;
+  for (const auto& [trial, figures] : measurements) {
+    if (const auto& latency = figures.latency) {
+      table.add({title(trial), size_cell(trial), time_text(latency->median),
+                 time_text(latency->p99), time_text(latency->p99_9), time_text(latency->p99_99),
+                 time_text(latency->max)});
+      any = true;
+    }
+  }
+  if (any) {
+    fmt::print("\n");
+    table.print();
+    fmt::print("Ping-pongs are timed one way; streams and connections in whole.\n");
+  }
+}
+
+void print_deadlines(const std::vector<Measurement>& measurements) {
+  for (const auto& [trial, figures] : measurements) {
+    if (figures.missed_deadlines) {
+      fmt::print("Stream of {} every {}, timed there and back: {} of {} missed the {} deadline.\n",
+                 size_cell(trial), bench::time_text(trial.parameters.period),
+                 *figures.missed_deadlines, figures.operations,
+                 bench::time_text(trial.parameters.deadline));
+    }
+  }
+}
+
+void print_throughputs(const std::vector<Measurement>& measurements) {
+  Table table{{"THROUGHPUT", "SIZE", "BANDWIDTH", "RATE"}};
+  bool any = false;
+  for (const auto& [trial, figures] : measurements) {
+    if (const auto& throughput = figures.throughput) {
+      table.add(
+          {title(trial), size_cell(trial), bandwidth_text(*throughput), rate_text(*throughput)});
+      any = true;
+    }
+  }
+  if (any) {
+    fmt::print("\n");
+    table.print();
+  }
+}
+
+void print_tables(const Setting& setting, const std::vector<Measurement>& measurements) {
+  const bench::Placement& placement = setting.placement;
+  fmt::print("Node {} to node {} on adapter {}, fabric {}; {}; {} copies.\n",
+             number(placement.leader_node), number(placement.follower_node),
+             number(setting.adapter.number), setting.adapter.fabric, cpus_text(placement.cpus),
+             copy_method());
+  print_latencies(measurements);
+  print_deadlines(measurements);
+  print_throughputs(measurements);
+  if (std::ranges::any_of(measurements, [](const Measurement& measurement) {
+        return measurement.trial.test->kind == bench::kDmaKind;
+      })) {
+    fmt::print("{}\n", bench::dma_text(setting.adapter));
+  }
+}
+
+Result<int> run_bench(const Options& options) {
+  const auto trials = TRY(bench::plan(complete_request(options)));
+  const Setting setting = TRY(prepare(options));
+  const auto measurements = TRY(measure(trials, setting.placement));
+  (options.json ? print_json : print_tables)(setting, measurements);
+  return 0;
+}
+
+std::string help_footer() {
+  std::string text = "Kinds and their tests:\n";
+  for (const bench::Test& test : bench::catalog()) {
+    text += fmt::format("  {:<10} {:<11} {}\n", test.kind, test.name, test.about);
+  }
+  return text + R"(
+Two pinned processes run on the cluster that is up, or else on a private one.
+A wrong byte fails the run. Timed messages above 64 bytes are checked at both ends,
+and untimed ones between them in full; copies and DMA are checked in full after
+each burst.
+
+Examples:
+  porpoise bench                                   a short run of everything
+  porpoise bench latency --sizes 8:4K              a sweep in which the size doubles
+  porpoise bench dma push --size 64M --json
+  porpoise bench channel --nodes 4,12 --cpus 2,3
+  porpoise bench stream --real-time --rate 20000 --deadline 10 --seconds 60
+  porpoise bench connect --segments 10,10000)";
+}
+
+// Unlike CLI::Range, this refuses "nan" and words its bounds briefly.
+CLI::Validator between(double least, double most) {
+  const auto check = [least, most](const std::string& text) {
+    double value = 0;
+    const bool fits = CLI::detail::lexical_cast(text, value) && value >= least && value <= most;
+    return fits ? "" : fmt::format("'{}' is not a number from {} to {}", text, least, most);
+  };
+  return {check, ""};
+}
+
+void add_common_options(CLI::App& command, Options& options) {
+  bench::Request& request = options.request;
+  command.add_option("KIND", request.kind, "What to measure; by default, a little of everything");
+  command.add_option("TEST", request.test, "Only this test of that kind");
+  command.add_option("--size,--sizes", request.sizes, "Such as 64K, 8,64,1K or the sweep 8:1M")
+      ->type_name("SIZES");
+  command.add_option("--seconds", options.seconds, "How long to time each test (0.2; stream: 3)")
+      ->check(between(0.001, 86'400));
+  command.add_option("--nodes", options.nodes, "The two programs' nodes, such as 4,8")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  command.add_option("--cpus", options.cpus, "Their CPUs, such as 2,3; or one for both")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  command.add_option("--adapter", options.adapter, "The adapter to use (0)")
+      ->check(between(0, 255));
+  command.add_flag("--check-all", options.check_all, "Check timed messages in every byte too");
+  command.add_flag("--pause", request.parameters.pause,
+                   "Use the CPU's pause instruction when spinning on mapped memory");
+  command.add_flag("--json", options.json, "Print JSON, for programs");
+}
+
+// Options in a group belong to the kind that the group is named after.
+void add_options_of_kinds(CLI::App& command, Options& options) {
+  const std::string stream(bench::kStreamKind);
+  command.add_option("--rate", options.rate, "Messages a second (10000)")
+      ->check(between(1, 10'000'000))
+      ->group(stream);
+  command
+      .add_option("--deadline", options.deadline_microseconds,
+                  "Microseconds in which the echo must be back (one period)")
+      ->check(between(0.001, 60'000'000))
+      ->group(stream);
+  command
+      .add_flag("--real-time", options.request.parameters.real_time,
+                "Lock memory and never sleep; wants two CPUs")
+      ->group(stream);
+  command
+      .add_option("--segments", options.request.segment_counts,
+                  "How many segments are present (10,1000)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(between(1, 1'000'000))
+      ->type_name("N,...")
+      ->group(std::string(bench::kConnectKind));
+}
+
+Result<> refuse_misuse(const CLI::App& command, const Options& options) {
+  if (options.nodes.size() > 2 || options.cpus.size() > 2) {
+    return fail(Errc::invalid_argument, "two programs run, so name at most two nodes and two CPUs");
+  }
+  const std::string& kind = options.request.kind;
+  for (const CLI::Option* option : command.get_options()) {
+    const std::string& group = option->get_group();
+    const bool has_owner = group == bench::kStreamKind || group == bench::kConnectKind;
+    if (option->count() > 0 && has_owner && !kind.empty() && kind != group) {
+      return fail(Errc::invalid_argument, "{} belongs to `porpoise bench {}`", option->get_name(),
+                  group);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void add_bench_command(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("bench", "Measure latency and bandwidth between nodes");
+  const auto options = std::make_shared<Options>();
+  add_common_options(command, *options);
+  add_options_of_kinds(command, *options);
+  command.footer(help_footer());
+  set_action(command, [&command, options]() -> Result<int> {
+    TRY(refuse_misuse(command, *options));
+    return run_bench(*options);
+  });
+}
+
+}  // namespace porpoise::cli
