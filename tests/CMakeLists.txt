@@ -27,7 +27,7 @@ function(porpoise_test name)
     PROPERTIES TIMEOUT 180 LABELS ${labels})
 endfunction()
 
-foreach(folder rig contract system networkmgr sisci nodemgr bench package scripts)
+foreach(folder rig sim contract system networkmgr sisci nodemgr bench package scripts)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
