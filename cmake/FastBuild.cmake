@@ -4,7 +4,7 @@ find_program(PORPOISE_CCACHE ccache)
 if(PORPOISE_CCACHE)
   # Hashing paths relative to the checkout lets a clone in another folder hit the same cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1
-                                  ${PORPOISE_CCACHE})
+                                  CCACHE_SLOPPINESS=locale ${PORPOISE_CCACHE})
   set(CMAKE_C_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 

@@ -2,7 +2,7 @@
 # The Debian packages that each job needs, and installing them.
 
 product_packages=(
-  g++ cmake ninja-build ccache pkg-config
+  g++ cmake make ninja-build ccache pkg-config
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libexpected-dev libxxhash-dev
 )

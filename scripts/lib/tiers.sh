@@ -31,7 +31,7 @@ tier_tsan() {
   test_preset tsan
 }
 
-tier model "The spin models, and the mutations that models and tests must catch" spin
+tier model "The spin models, whole and with each vital step removed" spin
 tier_model() {
   tests/models/check
 }

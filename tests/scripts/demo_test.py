@@ -4,11 +4,14 @@ from toy_project import ToyProject
 
 
 class DemoScript(ToyProject):
-    def test_builds_and_runs_also_after_the_checkout_moves(self):
+    def test_builds_and_runs_and_a_moved_checkout_reuses_the_objects(self):
         self.assertIn("toy ran demo", self.run_script("demo"))
         self.assertTrue((self.checkout / "build/release/bin/porpoise").exists())
         self.move_checkout()
+        statistics = self.scratch / "ccache.log"
+        self.env.update(CCACHE_STATSLOG=str(statistics), LANG="C.UTF-8")
         self.assertIn("toy ran demo", self.run_script("demo"))
+        self.assertIn("cache_hit", statistics.read_text())
 
     def test_builds_elsewhere_when_the_checkout_is_not_writable(self):
         self.assertIn("toy ran demo", self.run_script("demo", **self.without_write_access()))

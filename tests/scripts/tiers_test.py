@@ -16,6 +16,20 @@ tier_stumbles() { echo "3 passed, 0 failed"; false; true; }
 tier needy "Needs a package" not-installed
 tier_needy() { true; }
 """
+PLANTED = """\
+include(cmake/Settings.cmake)
+add_executable(planted src/planted.cpp)
+add_test(NAME planted COMMAND planted)
+"""
+RACE = """\
+#include <thread>
+volatile int shared;
+int main() {
+  std::jthread writer([] { shared = 1; });
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));  // TSan can miss a dead heat.
+  shared = 2;
+}
+"""
 
 
 class TestScript(ToyProject):
@@ -49,6 +63,20 @@ class TestScript(ToyProject):
         self.env["CI"] = "true"
         self.assertEqual(self.closing_line("needy", "counts", succeeds=False),
                          "5 passed, 1 failed, 0 skipped")
+
+    def assert_tier_finds(self, tier, report, source):
+        self.write("CMakeLists.txt", CMAKE_LISTS + PLANTED)
+        self.write("src/planted.cpp", source)
+        self.assertIn(report, self.run_script("test", tier, succeeds=False))
+
+    def test_the_asan_tier_fails_on_bad_memory_and_undefined_behaviour(self):
+        self.assert_tier_finds("asan", "heap-buffer-overflow",
+                               "int main(int n, char**) { return (new int[n + 1]{})[n + 1]; }")
+        self.assert_tier_finds("asan", "shift exponent",
+                               "int main(int n, char**) { volatile int x = n << 40 * n; x = x; }")
+
+    def test_the_tsan_tier_fails_on_a_race(self):
+        self.assert_tier_finds("tsan", "data race", RACE)
 
     def test_running_nothing_is_no_success(self):
         self.assertEqual(self.closing_line("needy", succeeds=False),
