@@ -1,5 +1,4 @@
 // dis_nodemgr: the manager of one node.
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include <CLI/CLI.hpp>
@@ -8,6 +7,7 @@
 #include "nodemgr/log.hpp"
 #include "nodemgr/node.hpp"
 #include "sisci/local/runtime_dir.hpp"
+#include "sisci/os/descriptor_limit.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/host_memory.hpp"
 #include "sisci/os/parse.hpp"
@@ -49,15 +49,6 @@ void declare(CLI::App& app, Arguments& arguments) {
                "When standard input closes, stop and remove the runtime directory");
 }
 
-/// Returns the new limit.
-std::uint64_t raise_descriptor_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur;
-}
-
 Result<Settings> settings_from(const Arguments& arguments) {
   constexpr std::uint64_t kMostObjects = 262144;
   Settings settings{.node = TRY(parse_node_id(arguments.node)),
@@ -78,7 +69,7 @@ Result<Settings> settings_from(const Arguments& arguments) {
   };
   settings.limits.node_memory = TRY(size_or(arguments.memory_limit, os::total_memory() / 4 * 3));
   settings.limits.user_memory = TRY(size_or(arguments.user_quota, os::total_memory() / 2));
-  settings.limits.user_objects = std::min(raise_descriptor_limit() / 4 * 3, kMostObjects);
+  settings.limits.user_objects = std::min(os::raise_descriptor_limit() / 4 * 3, kMostObjects);
   return settings;
 }
 

@@ -1,6 +1,5 @@
 // `porpoise bench`: measures two programs on two nodes.
 #include <fmt/core.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
@@ -11,6 +10,7 @@
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/local_cluster.hpp"
 #include "networkmgr/cli/table.hpp"
+#include "sisci/os/descriptor_limit.hpp"
 #include "sisci/os/parse.hpp"
 
 namespace porpoise::cli {
@@ -57,14 +57,6 @@ bench::Request complete_request(const Options& options) {
   return request;
 }
 
-// Each segment takes a descriptor in the program that owns it.
-void raise_descriptor_limit() {
-  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
-
 // This program's node and one other, where the cluster has two.
 Result<bench::Placement> place_on_running_cluster() {
   const auto session = TRY(Session::open());
@@ -97,7 +89,7 @@ Result<Setting> prepare(const Options& options) {
   for (const std::string& text : options.nodes) {
     nodes.push_back(TRY(parse_node_id(text)));
   }
-  raise_descriptor_limit();
+  os::raise_descriptor_limit();  // Each segment takes a descriptor in the program that owns it.
   Setting setting;
   TRY(find_or_start_cluster(setting));
   setting.placement.cpus = cpus;

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "sisci/local/runtime_dir.hpp"
+
 namespace porpoise::detail {
 
 using fabric::Bell;
@@ -178,12 +180,22 @@ void Duplex::report_from(Tether& tether) {
 
 void Duplex::on_notice(const Notice& notice) {
   superseded_ = superseded_ || notice.kind == Notice::Kind::superseded;
-  if (!notice.is_last() || superseded_) {
+  if (!notice.is_last()) {
     return;
   }
+  if (superseded_) {
+    // The new path is at hand, unless we were too short of descriptors to take it.
+    outage_timer_ =
+        session_->loop().after(local::kRequestTimeout, [this] { lose_peer(Step::peer_lost); });
+  } else {
+    lose_peer(notice.kind == Notice::Kind::goodbye ? Step::peer_closed : Step::peer_lost);
+  }
+}
+
+void Duplex::lose_peer(Step how) {
   outage_timer_.reset();
   peer_gone_ = true;
-  enter(notice.kind == Notice::Kind::goodbye ? Step::peer_closed : Step::peer_lost);
+  enter(how);
   if (const auto on_peer_gone = on_peer_gone_) {
     on_peer_gone();
   }

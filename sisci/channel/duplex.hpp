@@ -139,6 +139,7 @@ class Duplex {
   Step receive_slowly(Bytes buffer, std::size_t& size) noexcept;
   void report_from(Tether& tether);
   void on_notice(const fabric::Notice& notice);
+  void lose_peer(Step how);
   void on_link(bool up);
   void enter(Step condition);
   /// For a path that the peer may commit to although we are closed: it will look nowhere else.

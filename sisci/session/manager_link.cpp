@@ -79,7 +79,11 @@ void ManagerLink::on_closed() {
   for (const auto& [id, on_reply] : std::exchange(pending_, {})) {
     on_reply(Failure(local::manager_gone(node_)));
   }
-  handlers_.on_lost();
+  redial_later();
+}
+
+void ManagerLink::redial_later() {
+  handlers_.on_absent();
   redial_timer_ = loop_.after(local::kRedialPeriod, [this] { redial(); });
 }
 
@@ -88,7 +92,7 @@ void ManagerLink::redial() {
   if (socket && adopt(std::move(*socket))) {
     handlers_.on_redialled();
   } else {
-    redial_timer_ = loop_.after(local::kRedialPeriod, [this] { redial(); });
+    redial_later();
   }
 }
 

@@ -12,7 +12,7 @@ class ManagerLink {
  public:
   struct Handlers {
     std::function<void(local::Message)> on_news;  ///< What the manager sends unasked.
-    std::function<void()> on_lost;
+    std::function<void()> on_absent;              ///< When it goes, and after each vain redial.
     std::function<void()> on_redialled;
   };
 
@@ -55,6 +55,7 @@ class ManagerLink {
   Result<local::Message> exchange(local::Message request);
   void on_message(local::Envelope envelope);
   void on_closed();
+  void redial_later();
   void redial();
 
   os::EventLoop& loop_;

@@ -60,7 +60,11 @@ SessionCore::SessionCore(Settings settings, std::unique_ptr<LoopThread> service)
       manager_running_{{settings_.node, true}},
       manager_(loop(), settings_.runtime_dir, settings_.node,
                {.on_news = [this](local::Message message) { on_news(std::move(message)); },
-                .on_lost = [this] { note_manager(settings_.node, false); },
+                .on_absent =
+                    [this] {
+                      note_manager(settings_.node, false);
+                      check_links();  // Nobody is there to tell us of changes.
+                    },
                 .on_redialled = [this] { register_again(); }}) {}
 
 Result<> SessionCore::accept(const local::Welcome& welcome) {

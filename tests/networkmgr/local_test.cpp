@@ -137,8 +137,8 @@ TEST_F(RunningCluster, RunBecomesTheProgramOnThatNodeWithItsArgumentsAndStatus) 
 }
 
 TEST_F(RunningCluster, RunNamesAMissingProgramOrNode) {
-  EXPECT_TRUE(exits(cluster.porpoise({"run", "--node", "4", "--", "no-such-program"}), 127,
-                    {"no-such-program"}));
+  const std::string absent = cluster.runtime_dir() / "no-such-program";
+  EXPECT_TRUE(exits(cluster.porpoise({"run", "--node", "4", "--", absent}), 127, {absent}));
   EXPECT_TRUE(exits(cluster.porpoise({"run", "--node", "40", "--", "true"}), 1, {"node 40"}));
 }
 

@@ -34,9 +34,6 @@ PeerLink::PeerLink(const PeerOptions& options) {
   const os::Fd theirs(ends[1]);
   Environment environment = options.environment;
   environment[kPeerVariable] = "1";
-  // ThreadSanitizer would otherwise idle for a second as each peer exits.
-  const char* tsan = ::secure_getenv("TSAN_OPTIONS");
-  environment["TSAN_OPTIONS"] = std::string("atexit_sleep_ms=0 ") + (tsan != nullptr ? tsan : "");
   process_.emplace(peer_command(options.isolated), environment, theirs.get());
 }
 

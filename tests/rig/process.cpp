@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <ostream>
 #include <string_view>
 
@@ -26,7 +27,10 @@ os::Fd capture_file() {
   return file;
 }
 
-std::vector<std::string> whole_environment(const Environment& added) {
+std::vector<std::string> whole_environment(Environment added) {
+  // ThreadSanitizer would otherwise idle for a second as each program exits.
+  const char* tsan = ::secure_getenv("TSAN_OPTIONS");
+  added.emplace("TSAN_OPTIONS", std::string("atexit_sleep_ms=0:") + (tsan != nullptr ? tsan : ""));
   std::vector<std::string> entries;
   for (char** next = environ; *next != nullptr; ++next) {
     const std::string entry = *next;
