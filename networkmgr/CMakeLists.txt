@@ -17,3 +17,5 @@ add_executable(
 target_link_libraries(porpoise PRIVATE porpoise_bench porpoise_local porpoise_settings sisci
                                        CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(porpoise dis_nodemgr)
+# Nothing here is timed, and optimising CLI11 takes longer than compiling the rest.
+target_compile_options(porpoise PRIVATE -O0)

@@ -24,3 +24,8 @@ target_link_libraries(
 
 add_executable(dis_nodemgr main.cpp)
 target_link_libraries(dis_nodemgr PRIVATE nodemgr_core porpoise_settings CLI11::CLI11)
+# It only parses arguments, and optimising CLI11 takes longer than compiling the rest.
+target_compile_options(dis_nodemgr PRIVATE -O0)
+if(PORPOISE_SANITIZE MATCHES "thread")
+  target_sources(dis_nodemgr PRIVATE rpc/tsan_suppressions.cpp)
+endif()

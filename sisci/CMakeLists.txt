@@ -26,7 +26,20 @@ add_library(porpoise_local STATIC local/blocking_client.cpp local/message_socket
                                   local/messages.cpp local/runtime_dir.cpp)
 target_link_libraries(porpoise_local PUBLIC porpoise_os PRIVATE porpoise_settings)
 
-# All of the library but its list of fabrics, so that tests can link it with a list of their own.
+# The data path, which needs no session.
+add_library(
+  sisci_ring STATIC
+  copy/copier.cpp
+  copy/kernels.cpp
+  fabric/window.cpp
+  ring/checksum.cpp
+  ring/path.cpp
+  ring/receiver.cpp
+  ring/sender.cpp
+  ring/wake.cpp)
+target_link_libraries(sisci_ring PUBLIC porpoise_os PRIVATE porpoise_settings)
+
+# The rest of the library but its list of fabrics, so that tests can link it with a list of their own.
 add_library(
   sisci_core STATIC
   channel/channel.cpp
@@ -36,19 +49,11 @@ add_library(
   channel/listener.cpp
   channel/wait_set.cpp
   channel/wait_set_core.cpp
-  copy/copier.cpp
-  copy/kernels.cpp
   dma/dma_queue.cpp
   dma/dma_queue_core.cpp
   fabric/shm/shm_fabric.cpp
-  fabric/window.cpp
   interrupt/interrupt.cpp
   interrupt/interrupt_core.cpp
-  ring/checksum.cpp
-  ring/path.cpp
-  ring/receiver.cpp
-  ring/sender.cpp
-  ring/wake.cpp
   segment/adopted_memory.cpp
   segment/local_segment.cpp
   segment/local_segment_core.cpp
@@ -63,7 +68,7 @@ add_library(
   session/session.cpp
   session/session_core.cpp
   session/tether.cpp)
-target_link_libraries(sisci_core PUBLIC porpoise_local PRIVATE porpoise_settings)
+target_link_libraries(sisci_core PUBLIC porpoise_local sisci_ring PRIVATE porpoise_settings)
 
 add_library(sisci SHARED fabric/registry.cpp)
 add_library(Porpoise::sisci ALIAS sisci)

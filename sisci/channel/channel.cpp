@@ -24,6 +24,32 @@ constexpr std::size_t kStreamPiece = std::size_t{256} << 10;
   return step == Step::too_large ? detail::too_large_to_receive(size, room) : failure_for(step);
 }
 
+// Out of line, like the next, to keep their stack frames off the way of short messages.
+[[gnu::noinline]] Result<> send_any(const Channel& handle, ConstBytes message, Timeout timeout) {
+  ChannelCore& channel = *TRY(Handles::require(handle));
+  if (message.size() > channel.max_message()) [[unlikely]] {
+    return too_large_to_send(message.size(), channel.max_message());
+  }
+  const Step step =
+      channel.await(Bell::room, timeout, [&] { return channel.duplex().try_send(message); });
+  if (step != Step::done) [[unlikely]] {
+    return failure_for(step);
+  }
+  return {};
+}
+
+[[gnu::noinline]] Result<std::size_t> receive_any(const Channel& handle, Bytes buffer,
+                                                  Timeout timeout) {
+  ChannelCore& channel = *TRY(Handles::require(handle));
+  std::size_t size = 0;
+  const Step step = channel.await(Bell::data, timeout,
+                                  [&] { return channel.duplex().try_receive(buffer, size); });
+  if (step != Step::done) [[unlikely]] {
+    return receive_failure(step, size, buffer.size());
+  }
+  return size;
+}
+
 /// Copies from as many records as are there and fit.
 Step read_available(detail::Duplex& duplex, Bytes buffer, std::size_t& filled) noexcept {
   Step step = Step::done;
@@ -57,21 +83,18 @@ Result<Channel> Channel::connect(const Session& session, NodeId node, Port port,
 }
 
 Result<> Channel::send(ConstBytes message, Timeout timeout) {
-  return Handles::with(*this, [&](ChannelCore& channel) -> Result<> {
-    if (message.size() > channel.max_message()) [[unlikely]] {
-      return too_large_to_send(message.size(), channel.max_message());
-    }
-    const Step step =
-        channel.await(Bell::room, timeout, [&] { return channel.duplex().try_send(message); });
-    if (step != Step::done) [[unlikely]] {
-      return failure_for(step);
-    }
+  ChannelCore* const channel = Handles::get(*this);
+  if (channel != nullptr && channel->duplex().try_send_short(message)) [[likely]] {
     return {};
-  });
+  }
+  return send_any(*this, message, timeout);
 }
 
 Result<Push> Channel::try_send(ConstBytes message) {
   return Handles::with(*this, [&](ChannelCore& channel) -> Result<Push> {
+    if (channel.duplex().try_send_short(message)) [[likely]] {
+      return Push::done;
+    }
     if (message.size() > channel.max_message()) [[unlikely]] {
       return too_large_to_send(message.size(), channel.max_message());
     }
@@ -103,20 +126,22 @@ Result<> Channel::commit(std::size_t size) {
 }
 
 Result<std::size_t> Channel::receive(Bytes buffer, Timeout timeout) {
-  return Handles::with(*this, [&](ChannelCore& channel) -> Result<std::size_t> {
-    std::size_t size = 0;
-    const Step step = channel.await(Bell::data, timeout,
-                                    [&] { return channel.duplex().try_receive(buffer, size); });
-    if (step != Step::done) [[unlikely]] {
-      return receive_failure(step, size, buffer.size());
-    }
+  ChannelCore* const channel = Handles::get(*this);
+  if (std::size_t size = 0;
+      channel != nullptr && channel->duplex().try_receive_short(
+                                buffer, size, timeout.is_zero() ? 0 : channel->advised_spins()))
+      [[likely]] {
     return size;
-  });
+  }
+  return receive_any(*this, buffer, timeout);
 }
 
 Result<std::optional<std::size_t>> Channel::try_receive(Bytes buffer) {
   return Handles::with(*this, [&](ChannelCore& channel) -> Result<std::optional<std::size_t>> {
     std::size_t size = 0;
+    if (channel.duplex().try_receive_short(buffer, size, 0)) {
+      return size;
+    }
     const Step step = channel.duplex().try_receive(buffer, size);
     if (step != Step::done && step != Step::wait) [[unlikely]] {
       return receive_failure(step, size, buffer.size());
@@ -147,6 +172,9 @@ Result<> Channel::consume(std::optional<std::size_t> size) {
 
 Result<std::size_t> Channel::write(ConstBytes data, Timeout timeout) {
   ChannelCore& channel = *TRY(Handles::require(*this));
+  if (!data.empty() && channel.duplex().try_send_short(data)) {
+    return data.size();
+  }
   const std::size_t piece = std::min(channel.max_message(), kStreamPiece);
   // One deadline for all pieces; a single piece need not read the clock for it.
   const Timeout limit = data.size() > piece && !timeout.is_zero() ? timeout.deadline() : timeout;

@@ -47,6 +47,8 @@ class ChannelCore : public std::enable_shared_from_this<ChannelCore> {
     return step;
   }
 
+  [[nodiscard]] int advised_spins() const noexcept { return receiving_.waiter.advised_spins(); }
+
   /// For a caller that will poll the doorbell itself. False if the direction is ready.
   bool arm_for_poll(fabric::Bell direction) noexcept;
   [[nodiscard]] const os::Doorbell& bell(fabric::Bell direction) const noexcept {

@@ -92,7 +92,8 @@ Step Duplex::poll() noexcept {
   }
 }
 
-Step Duplex::receive_slowly(Bytes buffer, std::size_t& size) noexcept {
+Step Duplex::try_receive(Bytes buffer, std::size_t& size) noexcept {
+  const Resident resident(in_.lock);
   if (const Step step = poll(); step != Step::done) {
     return step;
   }

@@ -63,8 +63,14 @@ class Duplex {
     return out_.ring.met_nonsense() ? Step::nonsense : Step::wait;
   }
 
-  [[gnu::always_inline]] Step try_send(ConstBytes message) noexcept {
+  Step try_send(ConstBytes message) noexcept {
     return sending([&](ring::Sender& ring) { return ring.try_send(message); });
+  }
+
+  /// The common case of try_send(), in as few instructions as may be. False means only: use that.
+  [[gnu::always_inline]] bool try_send_short(ConstBytes message) noexcept {
+    return out_.lock.try_as_resident(
+        [&] { return out_.condition == Step::done && out_.ring.try_send_short(message); });
   }
 
   /// Runs `use` on the receiver if it holds a record, and returns the Step that `use` does.
@@ -76,16 +82,18 @@ class Duplex {
   }
 
   /// Sets `size` to the message's size, also when it is too large for `buffer`.
-  [[gnu::always_inline]] Step try_receive(Bytes buffer, std::size_t& size) noexcept {
-    using Quick = ring::Receiver::Quick;
-    const os::BiasedLock::Resident resident(in_.lock);
-    if (in_.condition == Step::wait) [[likely]] {
-      const Quick quick = in_.ring.try_take_short(buffer, size);
-      if (quick != Quick::use_poll) [[likely]] {
-        return quick == Quick::taken ? Step::done : Step::wait;
-      }
-    }
-    return receive_slowly(buffer, size);
+  Step try_receive(Bytes buffer, std::size_t& size) noexcept;
+
+  /// The same for try_receive(). It spins for at most `spins` pauses, which visitors must wait out.
+  [[gnu::always_inline]] bool try_receive_short(Bytes buffer, std::size_t& size,
+                                                int spins) noexcept {
+    // An awaited message is often answered at once. Fetching the answer's cache line meanwhile
+    // hides the way back through the caller.
+    const auto expect_answer = [this] { out_.ring.prepare_to_send(); };
+    return in_.lock.try_as_resident([&] {
+      return in_.condition == Step::wait &&
+             in_.ring.try_take_short(buffer, size, spins, expect_answer);
+    });
   }
 
   std::uint64_t take_signals() noexcept {
@@ -136,7 +144,6 @@ class Duplex {
   struct Visit;
 
   Step poll() noexcept;
-  Step receive_slowly(Bytes buffer, std::size_t& size) noexcept;
   void report_from(Tether& tether);
   void on_notice(const fabric::Notice& notice);
   void lose_peer(Step how);

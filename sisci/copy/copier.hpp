@@ -19,7 +19,8 @@ inline void copy_ends(std::byte* to, const std::byte* from, std::size_t size) no
 }  // namespace detail
 
 /// At most kLineBytes, with no call and no loop.
-inline void copy_short(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+[[gnu::always_inline]] inline void copy_short(std::byte* to, const std::byte* from,
+                                              std::size_t size) noexcept {
   if (size - 8 <= 8) [[likely]] {
     detail::copy_ends<8>(to, from, size);
   } else if (size > 32) {

@@ -23,7 +23,7 @@ void Receiver::bind() noexcept {
 
 Arrival Receiver::poll() noexcept {
   if (found_ == Arrival::nothing) {
-    if (const Tag tag = load_tag(); tag.announces(records_)) {
+    if (const Tag tag = load_tag(cell_); tag.announces(records_)) {
       found_ = examine(tag);
       quick_ = false;
     }

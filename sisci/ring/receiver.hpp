@@ -14,26 +14,35 @@ class Receiver {
  public:
   Receiver(std::shared_ptr<Path> path, Geometry geometry, bool joined_host_barrier);
 
-  /// Takes the next record if it is short, fits `buffer` and needs no checksum. Otherwise does
-  /// nothing, and says whether poll() might find something.
-  enum class Quick : std::uint8_t { taken, nothing, use_poll };
-  [[gnu::always_inline]] Quick try_take_short(Bytes buffer, std::size_t& size) noexcept {
+  /// Takes the next record if it is short, fits `buffer`, needs no checksum, and comes within
+  /// `spins` pauses. Otherwise it does nothing. `on_awaited` runs the moment that a spin succeeds.
+  template <class OnAwaited>
+  [[gnu::always_inline]] bool try_take_short(Bytes buffer, std::size_t& size, int spins,
+                                             OnAwaited on_awaited) noexcept {
     if (!quick_) [[unlikely]] {
-      return Quick::use_poll;
+      return false;
     }
     std::byte* const cell = cell_;
-    const Tag tag = load_tag();
-    if (static_cast<std::uint32_t>(tag.bits) != static_cast<std::uint32_t>(records_)) {
-      return Quick::nothing;
+    const auto sequence = static_cast<std::uint32_t>(records_);
+    Tag tag = load_tag(cell);
+    if (static_cast<std::uint32_t>(tag.bits) != sequence) {
+      do {
+        if (spins-- == 0) [[unlikely]] {
+          return false;
+        }
+        spin_pause();
+        tag = load_tag(cell);
+      } while (static_cast<std::uint32_t>(tag.bits) != sequence);
+      on_awaited();
     }
     size = tag.size();
     if (tag.form() != Form::in_cell || size > std::min(kInlineBytes, buffer.size())) [[unlikely]] {
-      return Quick::use_poll;
+      return false;
     }
     copier::copy_short(buffer.data(), cell + offsetof(Cell, payload), size);
-    received_ += size;
+    received_ += tag.size();
     next_record();
-    return Quick::taken;
+    return true;
   }
 
   /// Looks for the next record. The answer stays the same until that is consumed.
@@ -73,9 +82,9 @@ class Receiver {
   [[nodiscard]] Sleeper& sleeper() noexcept { return sleeper_; }
 
  private:
-  [[nodiscard]] Tag load_tag() const noexcept {
-    // pairs with the release in Sender::try_send and Sender::publish
-    return {fabric::word_at(cell_).load(std::memory_order_acquire)};
+  static Tag load_tag(std::byte* cell) noexcept {
+    // pairs with the release in Sender::try_send_short and Sender::publish
+    return {fabric::word_at(cell).load(std::memory_order_acquire)};
   }
 
   void next_record() noexcept {

@@ -20,6 +20,7 @@ Sender::Sender(std::shared_ptr<Path> path, Geometry geometry, bool joined_host_b
 
 void Sender::bind() noexcept {
   workspace_ = path_->workspace();
+  next_cell_.store(cell_of(sent_.records), std::memory_order_relaxed);
   waker_.bind(*path_);
   sleeper_.bind(*path_);
   refresh();
@@ -65,7 +66,7 @@ std::size_t Sender::payload_offset(const Record& record) const noexcept {
              : geometry_.cell_offset(record.sequence) + offsetof(Cell, payload);
 }
 
-bool Sender::try_send_slowly(ConstBytes payload) noexcept {
+bool Sender::try_send(ConstBytes payload) noexcept {
   const std::optional<Record> record = find_room(payload.size());
   if (!record) {
     return false;
@@ -123,7 +124,7 @@ void Sender::publish(const Record& record) noexcept {
     fabric::word_at(cell + offsetof(Cell, position))
         .store(record.position, std::memory_order_relaxed);
   }
-  // pairs with the acquire in Receiver::poll
+  // pairs with the acquire in Receiver::load_tag
   fabric::word_at(cell).store(tag.bits, std::memory_order_release);
   if (window.coherent()) {
     return;
@@ -133,7 +134,8 @@ void Sender::publish(const Record& record) noexcept {
       checksum(record.sequence, tag, record.position, payload);
   if (record.form == Form::in_data) {
     window.write(payload_offset(record), payload);
-    window.store_fence();  // pairs with the acquire in Receiver::poll, which then hashes only once
+    window
+        .store_fence();  // pairs with the acquire in Receiver::load_tag; spares it a vain checksum
   }
   // One burst, in any order: the checksum tells the receiver when all of it is there.
   window.write(geometry_.cell_offset(record.sequence), {cell, sizeof(Cell)});

@@ -13,18 +13,29 @@ class Sender {
   Sender(std::shared_ptr<Path> path, Geometry geometry, bool joined_host_barrier);
 
   /// False if there is no room.
-  [[gnu::always_inline]] bool try_send(ConstBytes payload) noexcept {
-    if (payload.size() <= kInlineBytes && sent_.records < direct_limit_) [[likely]] {
-      std::byte* const cell = cell_of(sent_.records);
-      copier::copy_short(cell + offsetof(Cell, payload), payload.data(), payload.size());
-      // pairs with the acquire in Receiver::poll
-      fabric::word_at(cell).store(Tag::of(sent_.records, Form::in_cell, payload.size()).bits,
-                                  std::memory_order_release);
-      advance(payload.size(), sent_.data);
-      waker_.notify();
-      return true;
+  bool try_send(ConstBytes payload) noexcept;
+
+  /// The same for a short record on a coherent path, if room is known to be there. Otherwise it
+  /// does nothing.
+  [[gnu::always_inline]] bool try_send_short(ConstBytes payload) noexcept {
+    const std::uint64_t sequence = sent_.records;
+    if (payload.size() > kInlineBytes || sequence >= direct_limit_) [[unlikely]] {
+      return false;
     }
-    return try_send_slowly(payload);
+    std::byte* const cell = next_cell_.load(std::memory_order_relaxed);
+    const Tag tag = Tag::of(sequence, Form::in_cell, payload.size());
+    copier::copy_short(cell + offsetof(Cell, payload), payload.data(), payload.size());
+    // pairs with the acquire in Receiver::load_tag
+    fabric::word_at(cell).store(tag.bits, std::memory_order_release);
+    advance(payload.size(), sent_.data);
+    prefetch_for_write(cell_of(sequence + kPrefetchCells));
+    waker_.notify();
+    return true;
+  }
+
+  /// Starts to fetch the cache line that the next record will need. From any thread.
+  void prepare_to_send() const noexcept {
+    prefetch_for_write(next_cell_.load(std::memory_order_relaxed));
   }
 
   /// Room to build the next record in, or null if there is none.
@@ -71,6 +82,18 @@ class Sender {
   [[nodiscard]] Sleeper& sleeper() noexcept { return sleeper_; }
 
  private:
+  // Far enough ahead that several lines are on their way from the receiver's cache at once.
+  static constexpr std::uint64_t kPrefetchCells = 8;
+
+  static void prefetch_for_write(const std::byte* line) noexcept {
+#if defined(__x86_64__)
+    // The builtin emits this only for -mprfchw, though every x86-64 CPU takes it.
+    asm volatile("prefetchw (%0)" : : "r"(line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+  }
+
   /// A place between two records.
   struct Mark {
     std::uint64_t records = 0;
@@ -99,9 +122,9 @@ class Sender {
     sent_.bytes += size;
     sent_.data = data_end;
     ends_[geometry_.cell_index(sent_.records++)] = {sent_.bytes, data_end};
+    next_cell_.store(cell_of(sent_.records), std::memory_order_relaxed);
   }
 
-  bool try_send_slowly(ConstBytes payload) noexcept;
   std::optional<Record> find_room(std::size_t size) noexcept;
   [[nodiscard]] std::size_t payload_offset(const Record& record) const noexcept;
   void append(const Record& record) noexcept;
@@ -114,6 +137,7 @@ class Sender {
 
   Mark sent_;
   std::uint64_t direct_limit_ = 0;  // Short records up to here go straight into the far inbox.
+  std::atomic<std::byte*> next_cell_ = nullptr;
   std::byte* workspace_ = nullptr;
   Geometry geometry_;
   std::vector<End> ends_;  // Where the record in each cell ends.

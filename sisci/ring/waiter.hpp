@@ -31,12 +31,18 @@ class Waiter {
     if (timeout.is_zero()) {
       return false;
     }
-    if (!policy_.spin_only && (policy_.max_spin.count() <= 0 || bed.spinning_is_futile())) {
+    const bool spin =
+        policy_.spin_only || (policy_.max_spin.count() > 0 && !bed.spinning_is_futile());
+    advised_spins_ = spin ? kAttemptsPerRound : 0;
+    if (!spin) {
       return sleep_until(attempt, bed, timeout.deadline());
     }
     // Most waits end within the first round, which therefore reads no clock.
     return spin_round(attempt) || spin_then_sleep(attempt, bed, timeout.deadline());
   }
+
+  /// How many pauses a caller may spin by itself before it turns to until().
+  [[nodiscard]] int advised_spins() const noexcept { return advised_spins_; }
 
  private:
   static constexpr int kAttemptsPerRound = 32;
@@ -89,6 +95,7 @@ class Waiter {
 
   SpinPolicy policy_;
   os::Clock::duration budget_;
+  int advised_spins_ = 0;
 };
 
 }  // namespace porpoise::ring

@@ -20,3 +20,14 @@ porpoise_test(
     values_test.cpp
     wait_set_test.cpp
   LIBRARIES porpoise_rig)
+
+# The same program again, on the libsisci whose link reorders, loses and cannot map.
+add_dependencies(contract_test sisci_simulated)
+gtest_discover_tests(
+  contract_test
+  TEST_PREFIX Simulated.
+  DISCOVERY_MODE PRE_TEST
+  DISCOVERY_TIMEOUT 60
+  NO_PRETTY_VALUES
+  PROPERTIES TIMEOUT 180 LABELS simulated ENVIRONMENT
+             "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/simulated")

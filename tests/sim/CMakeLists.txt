@@ -1,5 +1,5 @@
 add_library(porpoise_sim STATIC posted_writes.cpp simulated_link.cpp)
-target_link_libraries(porpoise_sim PUBLIC sisci_core PRIVATE porpoise_settings)
+target_link_libraries(porpoise_sim PUBLIC sisci_ring PRIVATE porpoise_settings)
 
 # A libsisci whose only fabric is the simulated one. The contract suite runs on it unchanged.
 add_library(sisci_simulated SHARED simulated_fabric.cpp posted_writes.cpp)

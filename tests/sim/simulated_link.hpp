@@ -6,6 +6,9 @@
 
 namespace porpoise::test {
 
+/// A ring that wraps and fills within a few records.
+constexpr ring::Geometry kSmall{ring::Geometry::kSmallestLimit};
+
 class SimulatedLink {
  public:
   enum class Kind : std::uint8_t {

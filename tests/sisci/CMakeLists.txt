@@ -3,10 +3,10 @@ find_package(rapidcheck REQUIRED)
 porpoise_test(
   sisci_test
   SOURCES os_test.cpp protocol_test.cpp ring_test.cpp wake_test.cpp
-  LIBRARIES porpoise_sim porpoise_rig rapidcheck)
+  LIBRARIES porpoise_sim porpoise_local porpoise_rig rapidcheck)
 
 add_executable(copy_check copy_check.cpp)
-target_link_libraries(copy_check PRIVATE sisci_core porpoise_settings)
+target_link_libraries(copy_check PRIVATE sisci_ring porpoise_settings)
 set_target_properties(copy_check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_test(NAME Copy.EveryLoopIsExactAtEveryAlignment COMMAND copy_check)
 

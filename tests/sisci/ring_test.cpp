@@ -15,7 +15,6 @@ using ring::Arrival;
 using Buffer = std::vector<std::byte>;
 using Kind = SimulatedLink::Kind;
 
-constexpr ring::Geometry kSmall{256};
 
 Buffer random_bytes(std::size_t size, std::uint64_t seed) {
   std::mt19937_64 random(seed);
@@ -102,15 +101,14 @@ class RandomRun {
       std::byte* const room = ring_.sender.try_reserve(size);
       reservation_ = {room, room != nullptr ? size : 0};
     } else if (const Buffer message = random_bytes(size, random_());
-               ring_.sender.try_send(message)) {
+               (coin() && ring_.sender.try_send_short(message)) || ring_.sender.try_send(message)) {
       owed_.push_back(message);
     }
   }
 
   void receive() {
     Buffer buffer(ring::kInlineBytes);
-    if (std::size_t size = 0;
-        coin() && ring_.receiver.try_take_short(buffer, size) == ring::Receiver::Quick::taken) {
+    if (std::size_t size = 0; coin() && ring_.receiver.try_take_short(buffer, size, 0, [] {})) {
       ASSERT_FALSE(owed_.empty());
       ASSERT_EQ(copy_of(Bytes(buffer).first(size)), owed_.front());
       owed_.pop_front();
@@ -263,7 +261,7 @@ TEST(Ring, RejectsSizesAndPositionsThatReachOutside) {
     ring.forge(kSmall.cell_offset(0), tag.bits);
     Buffer buffer(1024);
     std::size_t size = 0;
-    EXPECT_EQ(ring.receiver.try_take_short(buffer, size), ring::Receiver::Quick::use_poll);
+    EXPECT_FALSE(ring.receiver.try_take_short(buffer, size, 0, [] {}));
     EXPECT_EQ(ring.receiver.poll(), Arrival::nonsense);
   }
 }

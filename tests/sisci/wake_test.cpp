@@ -13,7 +13,6 @@ namespace {
 using fabric::Bell;
 using Kind = SimulatedLink::Kind;
 
-constexpr ring::Geometry kSmall{256};
 constexpr std::array<std::byte, 8> kMessage{};
 
 /// One wait, during which the waker acts once, at a random moment, and the link moves at random.
