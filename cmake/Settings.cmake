@@ -21,6 +21,8 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 if(PORPOISE_SANITIZE)
   add_compile_options(-fsanitize=${PORPOISE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  # That check opens a pipe, and so reports nonsense in tests that run out of descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=${PORPOISE_SANITIZE})
 endif()
 

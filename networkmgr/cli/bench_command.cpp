@@ -124,7 +124,8 @@ Result<std::vector<Measurement>> measure(const std::vector<bench::Trial>& trials
                               size_cell(trial)));
     const auto figures = bench::run(trial, placement);
     show_progress("");
-    measurements.push_back({trial, TRY(figures)});
+    const bench::Figures measured = TRY(figures);
+    measurements.push_back({trial, measured});
   }
   return measurements;
 }

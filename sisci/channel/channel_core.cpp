@@ -1,10 +1,13 @@
 #include "sisci/channel/channel_core.hpp"
 
+#include <thread>
+
 namespace porpoise::detail {
 namespace {
 
 // The peer registers its end without waiting, and again after its manager restarts.
 constexpr std::chrono::seconds kResumePatience{1};
+constexpr std::chrono::milliseconds kResumePause{5};
 
 }  // namespace
 
@@ -55,7 +58,9 @@ ChannelCore::ChannelCore(std::shared_ptr<SessionCore> session, const OpenPath& o
                reception_.receive(incoming);
              }}) {}
 
-ChannelCore::~ChannelCore() {
+ChannelCore::~ChannelCore() { stop_answering(); }
+
+void ChannelCore::stop_answering() {
   const auto lock = duplex_.session().lock();
   entry_.close_soon();
   reception_.close();
@@ -102,19 +107,24 @@ Result<> ChannelCore::resume(AdapterNo adapter) {
     greeting.epoch = highest_epoch_;
   }
   const Role far_role = role_ == Role::caller ? Role::callee : Role::caller;
-  auto open = dial_path(duplex_.session(), {duplex_.peer(), adapter}, key_of(far_role), greeting,
-                        duplex_.bells(), os::Clock::now() + kResumePatience);
-  if (!open) {
+  for (const os::Deadline deadline = os::Clock::now() + kResumePatience;;) {
+    auto open = dial_path(duplex_.session(), {duplex_.peer(), adapter}, key_of(far_role), greeting,
+                          duplex_.bells(), {});
+    if (open) {
+      return duplex_.move_to(std::move(*open));
+    }
     TRY(duplex_.check_peer());  // That is the better explanation, if it holds by now.
-    return Failure(open.error());
+    if (open.error().code() != Errc::not_found || os::Clock::now() >= deadline) {
+      return Failure(open.error());
+    }
+    std::this_thread::sleep_for(kResumePause);
   }
-  return duplex_.move_to(std::move(*open));
 }
 
 Result<> ChannelCore::close() {
   closed_.store(true, std::memory_order_release);
-  Result<> outcome = duplex_.close(&reception_);
-  entry_.close_soon();
+  Result<> outcome = duplex_.close();
+  stop_answering();
   return outcome;
 }
 

@@ -109,6 +109,7 @@ class ChannelCore : public std::enable_shared_from_this<ChannelCore> {
   void alert_wait_set(fabric::Bell direction) noexcept;
 
   [[nodiscard]] local::Key key_of(Role role) const noexcept;
+  void stop_answering();
   Result<fabric::Doorbells> vet(const Greeting& proposal);
 
   Duplex duplex_;

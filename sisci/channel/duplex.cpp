@@ -32,6 +32,10 @@ Failure failure_for(Step step) noexcept {
       return fail_fixed(
           Errc::peer_lost,
           "the other end has died, or left before all its data arrived; connect anew");
+    case Step::displaced:
+      return fail_fixed(Errc::id_in_use,
+                        "another program took this id while the node manager restarted, so nobody "
+                        "new can connect; create it again");
     case Step::shut_down:
       return fail_fixed(Errc::invalid_state, "this program has shut the sending direction down");
     case Step::closed:
@@ -64,7 +68,12 @@ Duplex::Duplex(std::shared_ptr<SessionCore> session, const OpenPath& open,
 
 Duplex::~Duplex() {
   const auto lock = session_->lock();
+  let_go();
+}
+
+void Duplex::let_go() {
   tether_.reset();
+  former_paths_.clear();
   outage_timer_.reset();
 }
 
@@ -79,6 +88,10 @@ Result<> Duplex::start(std::function<void()> on_peer_gone) {
 Step Duplex::poll() noexcept {
   if (in_.condition == Step::closed) {
     return Step::closed;
+  }
+  while (!leftovers_.empty() && in_.ring.poll() == ring::Arrival::nothing) {
+    in_.ring.move_to(std::move(leftovers_.back()));
+    leftovers_.pop_back();
   }
   switch (in_.ring.poll()) {
     case ring::Arrival::record:
@@ -146,6 +159,7 @@ Result<> Duplex::shutdown() {
   }
   out_.ring.finish();
   out_.condition = Step::shut_down;
+  ring_own(Bell::room);  // A wait set may be asleep on it.
   return {};
 }
 
@@ -195,6 +209,12 @@ void Duplex::on_notice(const Notice& notice) {
 
 void Duplex::lose_peer(Step how) {
   outage_timer_.reset();
+  {
+    const std::scoped_lock visit(in_.lock);
+    for (const FormerPath& former : std::exchange(former_paths_, {})) {
+      leftovers_.push_back(former.path);
+    }
+  }
   peer_gone_ = true;
   enter(how);
   if (const auto on_peer_gone = on_peer_gone_) {
@@ -231,10 +251,13 @@ void Duplex::enter(Step condition) {
                     : condition == Step::peer_closed ? Step::peer_lost
                                                      : condition;
   }
-  for (const Bell bell : {Bell::data, Bell::room}) {
-    if (bells_[bell]) {
-      bells_[bell]->ring();
-    }
+  ring_own(Bell::data);
+  ring_own(Bell::room);
+}
+
+void Duplex::ring_own(Bell bell) const noexcept {
+  if (const std::optional<os::Doorbell>& own = bells_[bell]) {
+    own->ring();
   }
 }
 
@@ -247,35 +270,40 @@ Result<> Duplex::move_to(OpenPath open) {
   const auto lock = session_->lock();
   auto tether = TRY(Tether::create(*session_, open.path->connection, open.far));
   if (condition_ == Step::closed) {
-    leave_last_words(open);
     return failure_for(Step::closed);
   }
   if (open.greeting.epoch <= epoch_ || peer_gone_) {
     tether->send({Notice::Kind::superseded});
     return check_peer();
   }
-  tether_->send({Notice::Kind::superseded});
+  link_changes_at_resend_ = open.path->connection->link().changes;
+  {
+    const Visit visit(*this);
+    out_.ring.move_to(open.path);
+    in_.ring.move_to(open.path);
+  }
+  leave_path();
   tether_ = std::move(tether);
   path_ = std::move(open.path);
   adapter_ = open.far.adapter;
   epoch_ = open.greeting.epoch;
-  superseded_ = false;
-  outage_timer_.reset();
-  link_changes_at_resend_ = path_->connection->link().changes;
-  {
-    const Visit visit(*this);
-    out_.ring.move_to(path_);
-    in_.ring.move_to(path_);
-  }
   enter(Step::done);
   report_from(*tether_);
   return {};
 }
 
-void Duplex::leave_last_words(const OpenPath& open) {
-  const std::scoped_lock visit(out_.lock);
-  out_.ring.move_to(open.path);
-  open.path->window.barrier();
+void Duplex::leave_path() {
+  outage_timer_.reset();
+  tether_->send({Notice::Kind::superseded});
+  if (std::exchange(superseded_, false)) {
+    return;
+  }
+  const auto former = former_paths_.insert(former_paths_.end(), {path_, std::move(tether_)});
+  former->tether->report_to({.on_notice = [this, former](const Notice& notice) {
+    if (notice.kind == Notice::Kind::superseded) {
+      former_paths_.erase(former);
+    }
+  }});
 }
 
 bool Duplex::has_landed() {
@@ -284,7 +312,7 @@ bool Duplex::has_landed() {
   return path_->window.coherent() || (link.up && link.changes == link_changes_at_resend_);
 }
 
-Result<> Duplex::close(Reception* reception) {
+Result<> Duplex::close() {
   auto lock = session_->lock();
   if (condition_ == Step::closed) {
     return {};
@@ -303,11 +331,7 @@ Result<> Duplex::close(Reception* reception) {
     landed = has_landed();
   }
   enter(Step::closed);
-  if (reception != nullptr) {
-    reception->close([this](const OpenPath& open) { leave_last_words(open); });
-  }
-  tether_.reset();
-  outage_timer_.reset();
+  let_go();
   if (!landed) {
     return fail_fixed(Errc::link_down,
                       "closed while the link was down, so what was sent last may not have arrived");

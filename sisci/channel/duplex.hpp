@@ -16,6 +16,7 @@ enum class Step : std::uint8_t {
   done,
   wait,
   too_large,
+  displaced,
   link_down,
   ended,  ///< The peer has shut its direction down, and all of it has been read.
   peer_closed,
@@ -123,9 +124,8 @@ class Duplex {
   /// Continues on `open` if its epoch is the highest yet, and otherwise gives it up.
   Result<> move_to(OpenPath open);
 
-  /// Ends both directions. The peer may be moving to a path that waits in `reception`, so those
-  /// get what was sent too. It may wait out an outage, so the caller must not hold the lock.
-  Result<> close(Reception* reception = nullptr);
+  /// Ends both directions. It may wait out an outage, so the caller must not hold the lock.
+  Result<> close();
 
   ChannelPosition position();
   Result<std::size_t> recall(std::uint64_t offset, Bytes buffer);
@@ -141,6 +141,13 @@ class Duplex {
     os::BiasedLock lock{};
   };
 
+  /// Kept until the peer says that it has left it too, having sent everything again. If the peer
+  /// ends before that, what had arrived here is still delivered.
+  struct FormerPath {
+    std::shared_ptr<ring::Path> path;
+    std::unique_ptr<Tether> tether;
+  };
+
   struct Visit;
 
   Step poll() noexcept;
@@ -149,13 +156,15 @@ class Duplex {
   void lose_peer(Step how);
   void on_link(bool up);
   void enter(Step condition);
-  /// For a path that the peer may commit to although we are closed: it will look nowhere else.
-  void leave_last_words(const OpenPath& open);
+  void ring_own(fabric::Bell bell) const noexcept;
+  void leave_path();
+  void let_go();
   bool has_landed();
 
   std::shared_ptr<SessionCore> session_;
   Direction<ring::Sender> out_;
   Direction<ring::Receiver> in_;
+  std::vector<std::shared_ptr<ring::Path>> leftovers_;  // Former paths of a peer that is gone.
   const fabric::Doorbells bells_;
   const os::Clock::duration outage_limit_;
   const NodeId peer_;
@@ -170,6 +179,7 @@ class Duplex {
   bool superseded_ = false;  // The peer has left this path for one that has not reached us yet.
   std::function<void()> on_peer_gone_;
   std::unique_ptr<Tether> tether_;
+  std::list<FormerPath> former_paths_;
   os::EventLoop::Watch outage_timer_;
 };
 

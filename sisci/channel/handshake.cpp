@@ -118,11 +118,8 @@ void Reception::on_readable(std::list<Pending>::iterator pending) {
   }
 }
 
-void Reception::close(const std::function<void(const OpenPath&)>& last_words) {
+void Reception::close() {
   for (Pending& pending : pending_) {
-    if (last_words) {
-      last_words(pending.open);
-    }
     pending.watch.reset();
     pending.open.path->connection->hang_up();
   }

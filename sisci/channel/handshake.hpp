@@ -53,8 +53,8 @@ class Reception {
   /// How many paths wait for their caller to commit.
   [[nodiscard]] std::size_t pending() const noexcept { return pending_.size(); }
 
-  /// Hangs up on those, after `last_words` has had each.
-  void close(const std::function<void(const OpenPath&)>& last_words = {});
+  /// Hangs up on those.
+  void close();
 
  private:
   struct Pending {

@@ -11,9 +11,11 @@ class ListenerCore {
         options_(options),
         reception_(*session_, {.vet = [this](const Greeting& proposal) { return vet(proposal); },
                                .on_open = [this](const OpenPath& open) { enqueue(open); }}),
-        entry_(*session_, {.on_incoming = [this](const local::Incoming& incoming) {
-          reception_.receive(incoming);
-        }}) {}
+        entry_(
+            *session_,
+            {.on_incoming =
+                 [this](const local::Incoming& incoming) { reception_.receive(incoming); },
+             .on_displaced = [this] { backlog_.run_dry(failure_for(Step::displaced).value()); }}) {}
   ListenerCore(const ListenerCore&) = delete;
   ListenerCore& operator=(const ListenerCore&) = delete;
   ~ListenerCore() { close(); }
@@ -48,7 +50,9 @@ class ListenerCore {
       return fail(Errc::protocol_error, "the greeting is not that of a new channel");
     }
     if (proposal.to_callee_limit > limit) {
-      return fail(Errc::refused, "it takes a max_message of at most {}, not {}; ask for less",
+      return fail(Errc::refused,
+                  "it takes a max_message of at most {}, not {}; ask for less, or raise its "
+                  "ListenOptions::max_message",
                   size_text(limit), size_text(proposal.to_callee_limit));
     }
     if (reception_.pending() + backlog_.size() >= options_.backlog) {

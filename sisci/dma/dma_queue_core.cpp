@@ -178,6 +178,8 @@ void DmaQueueCore::settle() {
   while (queued_ != 0) {
     retire_oldest(Failure(*failure_));
   }
+  last_loss_ = failure_;
+  ++losses_;
   set_state(aborting_ ? DmaState::aborted : DmaState::failed);
 }
 
@@ -204,6 +206,7 @@ void DmaQueueCore::set_state(DmaState state) {
 Result<> DmaQueueCore::wait(const Timeout& timeout) {
   Lock guard = lock();
   const os::Deadline deadline = queued_ != 0 ? timeout.deadline() : os::Deadline{};
+  const std::uint64_t losses_before = losses_;
   while (queued_ != 0) {
     if (deadline != os::Deadline::max() && os::Clock::now() >= deadline) {
       return fail_fixed(Errc::timed_out, "timed out waiting for DMA, which goes on");
@@ -216,6 +219,9 @@ Result<> DmaQueueCore::wait(const Timeout& timeout) {
   if (auto failure = std::exchange(failure_, std::nullopt)) {
     set_state(DmaState::idle);
     return Failure(std::move(*failure));
+  }
+  if (losses_ != losses_before && last_loss_) {
+    return Failure(*last_loss_);  // Another thread has cleared it, but it was our work too.
   }
   return {};
 }

@@ -75,9 +75,11 @@ class DmaQueueCore {
   std::vector<Job> jobs_;  // A ring.
   std::size_t oldest_ = 0;
   std::size_t queued_ = 0;
-  std::size_t claimed_ = 0;  // Bytes of the oldest job.
-  std::size_t copying_ = 0;  // Chunks that threads have in hand.
-  std::optional<Error> failure_;
+  std::size_t claimed_ = 0;       // Bytes of the oldest job.
+  std::size_t copying_ = 0;       // Chunks that threads have in hand.
+  std::optional<Error> failure_;  // Until it is reported or reset.
+  std::optional<Error> last_loss_;
+  std::uint64_t losses_ = 0;
   os::PollableFlag finished_;
   std::shared_ptr<std::atomic<std::size_t>> callbacks_due_;
   int caller_cpu_ = -1;

@@ -48,9 +48,20 @@ InterruptCore::InterruptCore(std::shared_ptr<SessionCore> session, local::Kind k
       subscription_(session_->callbacks()),
       reception_(*session_, {.vet = [this](const Greeting& proposal) { return vet(proposal); },
                              .on_open = [this](const OpenPath& open) { add_lane(open); }}),
-      entry_(*session_, {.on_incoming = [this](const local::Incoming& incoming) {
-        reception_.receive(incoming);
-      }}) {}
+      entry_(
+          *session_,
+          {.on_incoming = [this](const local::Incoming& incoming) { reception_.receive(incoming); },
+           .on_displaced =
+               [this] {
+                 displaced_ = true;
+                 bell_.ring();
+               }}) {}
+
+Step InterruptCore::nothing_yet() noexcept {
+  // Said once, since the senders that it has work on.
+  return displaced_.load(std::memory_order_relaxed) && displaced_.exchange(false) ? Step::displaced
+                                                                                  : Step::wait;
+}
 
 template <class Attempt>
 Step InterruptCore::await(const Timeout& timeout, Attempt attempt) {
@@ -97,7 +108,7 @@ Step InterruptCore::take_count(std::uint64_t& count) noexcept {
   for (const auto& lane : lanes_) {
     count += lane->take_signals();
   }
-  return count != 0 ? Step::done : Step::wait;
+  return count != 0 ? Step::done : nothing_yet();
 }
 
 Step InterruptCore::take_data(Bytes buffer, DataInterrupt::Received& received) {
@@ -123,7 +134,7 @@ Step InterruptCore::take_data(Bytes buffer, DataInterrupt::Received& received) {
   if (met_dead_lane) [[unlikely]] {
     retire_lanes();
   }
-  return outcome;
+  return outcome == Step::wait ? nothing_yet() : outcome;
 }
 
 Result<> InterruptCore::on_count(std::function<void(std::uint64_t)> callback) {
@@ -177,7 +188,7 @@ bool InterruptCore::arm_for_poll() {
   arm();
   const Resident resident(lock_);
   // the recheck: what came before the arming rings no bell
-  return !closed_ && inherited_count_ == 0 &&
+  return !closed_ && !displaced_ && inherited_count_ == 0 &&
          std::none_of(lanes_.begin(), lanes_.end(),
                       [this](const auto& lane) { return has_trigger(*lane); });
 }

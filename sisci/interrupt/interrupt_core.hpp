@@ -43,6 +43,7 @@ class InterruptCore : public std::enable_shared_from_this<InterruptCore> {
   void sleep(os::Deadline deadline) const noexcept { bell_.sleep(deadline); }
 
  private:
+  Step nothing_yet() noexcept;
   Step take_count(std::uint64_t& count) noexcept;
   Step take_data(Bytes buffer, DataInterrupt::Received& received);
   template <class Attempt>
@@ -67,6 +68,7 @@ class InterruptCore : public std::enable_shared_from_this<InterruptCore> {
   std::size_t turn_ = 0;
   bool closed_ = false;
 
+  std::atomic<bool> displaced_ = false;
   Subscription subscription_;
   Reception reception_;
   Entry entry_;

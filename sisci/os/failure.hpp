@@ -46,6 +46,7 @@ Result<> check_range(std::size_t offset, std::size_t size, std::size_t limit,
 }  // namespace porpoise
 
 /// Evaluates to the value of a Result, or returns its error from the calling function.
+/// Not within an aggregate's braces: on that return GCC leaks the members that it has built.
 #define TRY(...)                                                 \
   __extension__({                                                \
     auto try_result = (__VA_ARGS__);                             \

@@ -32,17 +32,28 @@ class Mailbox {
 
   Result<T> take(const Timeout& timeout, const char* timed_out_text) {
     std::unique_lock lock(mutex_);
-    const auto ready = [this] { return closed_ || !items_.empty(); };
+    const auto ready = [this] { return closed_ || failure_ || !items_.empty(); };
     if (!ready() && (timeout.is_zero() || !changed_.wait_until(lock, timeout.deadline(), ready))) {
       return fail_fixed(Errc::timed_out, timed_out_text);
     }
     if (closed_) {
       return fail_fixed(Errc::cancelled, "this program has closed what it was waiting on");
     }
+    if (items_.empty()) {
+      return Failure(failure_.value());
+    }
     T item = std::move(items_.front());
     items_.pop_front();
-    readable_.set(!items_.empty());
+    readable_.set(failure_ || !items_.empty());
     return item;
+  }
+
+  /// Nothing more will come: once the queue is empty, take() gives `error`.
+  void run_dry(Error error) {
+    const std::lock_guard lock(mutex_);
+    failure_ = std::move(error);
+    readable_.set(true);
+    changed_.notify_all();
   }
 
   /// Ends all waits, now and later, and returns what was left.
@@ -64,16 +75,12 @@ class Mailbox {
     return items_.size();
   }
 
-  [[nodiscard]] bool closed() const {
-    const std::lock_guard lock(mutex_);
-    return closed_;
-  }
-
  private:
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<T> items_;
   os::PollableFlag readable_;
+  std::optional<Error> failure_;
   bool closed_ = false;
 };
 

@@ -22,10 +22,12 @@ Result<SessionCore::Settings> resolve(const SessionOptions& options) {
   const auto dir = std::filesystem::absolute(
       options.runtime_dir.empty() ? local::find_runtime_dir().native() : options.runtime_dir,
       ignored);
+  const NodeId node = TRY(local::choose_node(dir, options.node));
+  const cpu_set_t cpus = TRY(os::cpu_set_of(options.library_cpus));
   return SessionCore::Settings{
       .runtime_dir = dir,
-      .node = TRY(local::choose_node(dir, options.node)),
-      .cpus = TRY(os::cpu_set_of(options.library_cpus)),
+      .node = node,
+      .cpus = cpus,
       .spin = {.max_spin = options.max_spin, .spin_only = options.real_time},
       .residency = options.real_time ? os::Residency::locked : os::Residency::on_demand};
 }

@@ -58,6 +58,31 @@ TEST_P(Paths, CountPayloadBytesAndAcknowledgeOnlyConsumedOnes) {
   EXPECT_LE(ours.position().acknowledged, 100 * (count - 1));
 }
 
+TEST_P(Paths, KeepWhatHadArrivedWhenThePeerDiesInTheMiddleOfAMove) {
+  for (unsigned round = 0; round < 8; ++round) {
+    const auto doomed = cluster.start(kFar);
+    auto ends = open_channel(near, doomed);
+    for (std::uint64_t seed = 0; seed < 10; ++seed) {
+      send(ends.far, pattern(100, seed));
+    }
+    // The peer has accepted the move by the time that this returns, but may not have followed.
+    ok(ends.near.resume(kSecondAdapter));
+    doomed.peer().kill();
+    for (std::uint64_t seed = 0; seed < 10; ++seed) {
+      EXPECT_TRUE(same_bytes(ok(receive(ends.near)), pattern(100, seed)));
+    }
+    EXPECT_FAILS(receive(ends.near), Errc::peer_lost);
+  }
+}
+
+TEST_P(Paths, GiveTheMemoryOfFormerOnesBack) {
+  const std::uint64_t before = cluster.status(kNear).memory_bytes;
+  for (unsigned round = 0; round < 4; ++round) {
+    ok(ours.resume(adapter_for(round)));
+  }
+  EXPECT_TRUE(eventually([&] { return cluster.status(kNear).memory_bytes == before; }));
+}
+
 TEST_P(Paths, RecallEveryByteThatIsNotAcknowledgedEvenAfterThePeersDeath) {
   for (std::size_t offset = 0; offset < 30'000; offset += 1000) {
     ok(ours.send(pattern(1000, 1, offset), kPatience));

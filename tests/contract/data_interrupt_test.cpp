@@ -6,7 +6,7 @@
 namespace porpoise::test {
 namespace {
 
-constexpr std::size_t kMax = DataInterrupt::kMaxSize;
+constexpr std::size_t kLongest = DataInterrupt::kMaxSize;
 
 struct DataInterrupts : Contract {
   DataInterrupts() : Contract({.nodes = 3}, {.max_spin = 0ns}) {}
@@ -18,7 +18,7 @@ struct DataInterrupts : Contract {
   }
 
   Buffer next(NodeId* from = nullptr) {
-    Buffer buffer(kMax);
+    Buffer buffer(kLongest);
     const auto received = ok(interrupt.wait(buffer, kPatience));
     buffer.resize(received.size);
     if (from != nullptr) {
@@ -41,12 +41,12 @@ TEST_P(DataInterrupts, HaveIdsApartFromPlainInterrupts) {
 }
 
 TEST_P(DataInterrupts, CarryAnySizeUpToTheLimit) {
-  for (const std::size_t size : {0UL, 1UL, 56UL, 57UL, 100UL, kMax - 1, kMax}) {
+  for (const std::size_t size : {0UL, 1UL, 56UL, 57UL, 100UL, kLongest - 1, kLongest}) {
     post(pattern(size, size));
     EXPECT_TRUE(same_bytes(next(), pattern(size, size)));
   }
   sender.call([](RemoteDataInterrupt& own) {
-    EXPECT_FAILS(own.trigger(Buffer(kMax + 1)), Errc::message_too_large, text(kMax));
+    EXPECT_FAILS(own.trigger(Buffer(kLongest + 1)), Errc::message_too_large, text(kLongest));
   });
   EXPECT_FAILS(interrupt.wait({}, kMoment), Errc::timed_out);
 }
@@ -62,14 +62,14 @@ TEST_P(DataInterrupts, KeepAMessageThatDoesNotFitEvenAfterItsSenderLeft) {
 TEST_P(DataInterrupts, SayFullInsteadOfBlockingOrDropping) {
   const auto accepted = sender.call([](RemoteDataInterrupt& own) {
     std::uint64_t count = 0;
-    while (ok(own.trigger(pattern(kMax, count))) == Push::done) {
+    while (ok(own.trigger(pattern(kLongest, count))) == Push::done) {
       ++count;
     }
     return count;
   });
   ASSERT_GT(accepted, 0U);
   for (std::uint64_t number = 0; number < accepted; ++number) {
-    ASSERT_TRUE(same_bytes(next(), pattern(kMax, number)));
+    ASSERT_TRUE(same_bytes(next(), pattern(kLongest, number)));
   }
   EXPECT_FAILS(interrupt.wait({}, kMoment), Errc::timed_out);
   post(pattern(8, 1));
@@ -80,7 +80,7 @@ TEST_P(DataInterrupts, KeepTheOrderOfEachSenderAndNameItsNode) {
   static constexpr std::uint64_t kEach = 2000;
   const auto stream = [](RemoteDataInterrupt& own, NodeId node) {
     for (std::uint64_t number = 0; number < kEach; ++number) {
-      const Buffer data = pattern(number % kMax, static_cast<std::uint64_t>(node), number);
+      const Buffer data = pattern(number % kLongest, static_cast<std::uint64_t>(node), number);
       ASSERT_TRUE(eventually([&] { return ok(own.trigger(data)) == Push::done; }));
     }
   };
@@ -91,7 +91,8 @@ TEST_P(DataInterrupts, KeepTheOrderOfEachSenderAndNameItsNode) {
     NodeId from{};
     const Buffer data = next(&from);
     const std::uint64_t number = taken[from]++;
-    ASSERT_TRUE(same_bytes(data, pattern(number % kMax, static_cast<std::uint64_t>(from), number)));
+    ASSERT_TRUE(
+        same_bytes(data, pattern(number % kLongest, static_cast<std::uint64_t>(from), number)));
   }
   for (const auto& finished : streams) {
     finished.get();
@@ -109,9 +110,9 @@ TEST_P(DataInterrupts, GoToACallbackUntilThatIsEnded) {
     EXPECT_EQ(from, kFar);
     messages.put({data.begin(), data.end()});
   }));
-  post(pattern(kMax, 2));
+  post(pattern(kLongest, 2));
   EXPECT_TRUE(same_bytes(messages.take(), pattern(10, 1)));
-  EXPECT_TRUE(same_bytes(messages.take(), pattern(kMax, 2)));
+  EXPECT_TRUE(same_bytes(messages.take(), pattern(kLongest, 2)));
   ok(interrupt.on_trigger({}));
   post(pattern(10, 3));
   EXPECT_TRUE(same_bytes(next(), pattern(10, 3)));

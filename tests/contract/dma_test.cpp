@@ -6,6 +6,15 @@ namespace {
 
 constexpr std::size_t kLarge = 4 * kMiB + 3;
 
+std::chrono::nanoseconds thread_cpu_time(std::jthread& thread) {
+  clockid_t clock{};
+  timespec used{};
+  if (::pthread_getcpuclockid(thread.native_handle(), &clock) == 0) {
+    ::clock_gettime(clock, &used);
+  }
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
 struct Dma : Contract {
   // Far more work than can be done before a test's next step: hundreds of gigabytes.
   DmaQueue endless_transfer(DmaCallback callback = {}) {
@@ -176,6 +185,16 @@ TEST_P(Dma, TouchesNoMemoryAfterAnAbortOrItsDestruction) {
     ok(remote.put(0, Buffer(kLarge)));
     EXPECT_FAILS(reports.take(), Errc::cancelled);
     EXPECT_TRUE(all_zero(contents(segment)));
+  }
+}
+
+TEST_P(Dma, TellsAWaiterThatAnotherThreadHasResetItsTransfer) {
+  for (int round = 0; round < 5; ++round) {
+    auto busy = endless_transfer();
+    auto waiting = in_background([&] { EXPECT_FAILS(busy.wait(kPatience), Errc::cancelled); });
+    // Only copying in wait() takes this long.
+    ASSERT_TRUE(eventually([&] { return thread_cpu_time(waiting) > 20ms; }));
+    busy.reset();
   }
 }
 

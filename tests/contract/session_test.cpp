@@ -25,6 +25,15 @@ TEST_P(Sessions, ListOneAdapterForEachFabric) {
   }
 }
 
+// Also proves that the run on the simulated link has loaded that library.
+TEST_P(Sessions, CanMapUnlessTheLinkIsSimulated) {
+  const char* libraries = ::secure_getenv("LD_LIBRARY_PATH");
+  const bool simulated = libraries != nullptr && std::string(libraries).ends_with("/simulated");
+  EXPECT_EQ(can_map(), !simulated);
+  EXPECT_EQ(far.call([](Session& session) { return session.adapters().at(0).can_map; }),
+            !simulated);
+}
+
 TEST_P(Sessions, SeeTheStateOfEachLink) {
   cluster.link_down(kNear, kSecondAdapter);
   EXPECT_TRUE(eventually([&] { return !near.adapters().at(1).link_up; }));

@@ -209,5 +209,13 @@ TEST_P(WaitSets, CanBeArmedAndPolled) {
   }
 }
 
+TEST_P(WaitSets, ReportAFullChannelOnceItIsShutDown) {
+  auto ends = open_channel(near, far);
+  send_until_full(ends.near, 1000);
+  ok(set.add(1, ends.near, Ready::writable));
+  ok(ends.near.shutdown());
+  EXPECT_EQ(ready(), Keys{1});
+}
+
 }  // namespace
 }  // namespace porpoise::test

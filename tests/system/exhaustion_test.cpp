@@ -105,18 +105,13 @@ TEST_F(Limits, OnDescriptorsGiveAnErrorAtEveryStepAndLeaveTheSessionWorking) {
   const auto listener = ok(Listener::create(near, kPort));
   far.call(
       [](Session& session, const std::string& directory) {
-        const auto twice = [](const std::function<Result<>()>& attempt) {
-          // UBSan needs descriptors of its own the first time that it meets each class.
-          ok(attempt());
-          starve(attempt);
-        };
-        twice([&] { return verdict(Session::open({.node = kFar, .runtime_dir = directory})); });
-        twice([&] { return verdict(LocalSegment::create(session, kSegment, kBlock)); });
-        twice([&] { return verdict(Interrupt::create(session, kInterrupt)); });
-        twice([&] { return verdict(WaitSet::create(session)); });
-        twice([&] { return try_connect(session, kNear); });
-        twice([&] { return verdict(RemoteInterrupt::connect(session, kNear, kInterrupt)); });
-        twice([&] { return verdict(Channel::connect(session, kNear, kPort)); });
+        starve([&] { return verdict(Session::open({.node = kFar, .runtime_dir = directory})); });
+        starve([&] { return verdict(LocalSegment::create(session, kSegment, kBlock)); });
+        starve([&] { return verdict(Interrupt::create(session, kInterrupt)); });
+        starve([&] { return verdict(WaitSet::create(session)); });
+        starve([&] { return try_connect(session, kNear); });
+        starve([&] { return verdict(RemoteInterrupt::connect(session, kNear, kInterrupt)); });
+        starve([&] { return verdict(Channel::connect(session, kNear, kPort)); });
       },
       cluster.runtime_dir().string());
   EXPECT_TRUE(eventually([&] { return segment.connections() == 0; }));

@@ -127,6 +127,27 @@ TEST_F(ManagerFaults, AnOwnerThatSleptThroughARestartLearnsThatItsIdWasTaken) {
   EXPECT_EQ(connect_to(near).size(), 1234U);
 }
 
+TEST_F(ManagerFaults, ListenersAndInterruptsLearnThatTheirIdWasTakenToo) {
+  std::optional<Stopped> stopped(far.peer().pid());
+  cluster.kill_manager(kFar);
+  cluster.up();
+  const auto usurper = cluster.start(kFar);
+  const auto listener = make_listener(usurper);
+  const auto interrupt = make_interrupt(usurper);
+  stopped.reset();
+  offerings.call([](Offerings& own) {
+    const auto first_failure = [](const auto& wait) {
+      auto outcome = verdict(wait());
+      while (outcome) {
+        outcome = verdict(wait());
+      }
+      return outcome;
+    };
+    EXPECT_FAILS(first_failure([&] { return own.listener.accept(kPatience); }), Errc::id_in_use);
+    EXPECT_FAILS(first_failure([&] { return own.interrupt.wait(kPatience); }), Errc::id_in_use);
+  });
+}
+
 TEST(ManagerRestarts, LeakNeitherMemoryNorDescriptors) {
   const TwoNodes both;
   const auto restart_under_use = [&] {
