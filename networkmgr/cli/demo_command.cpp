@@ -57,10 +57,11 @@ Result<> perform(const Act& act, const bench::Placement& placement) {
 
 Result<> perform_on_private_cluster() {
   const auto cluster = TRY(PrivateCluster::start({.nodes = 2}));
+  const auto cpus = TRY(bench::choose_cpus());
   const bench::Placement placement{.runtime_dir = cluster.runtime_dir(),
                                    .leader_node = cluster.nodes().front(),
                                    .follower_node = cluster.nodes().back(),
-                                   .cpus = TRY(bench::choose_cpus())};
+                                   .cpus = cpus};
   const AdapterInfo adapter = TRY(bench::inspect_path(placement, AdapterNo{0}));
   fmt::print("Porpoise {}: a program on node {} talks to one on node {}, on {}.\n", version(),
              number(placement.leader_node), number(placement.follower_node),

@@ -11,9 +11,9 @@ Result<WaitSet> WaitSet::create(const Session& session) {
 }
 
 Result<> WaitSet::add(Key key, const Channel& channel, Ready what) {
-  auto member = TRY(Handles::require(channel))->shared_from_this();
-  return Handles::with(
-      *this, [&](auto& set) { return set.add(key, std::move(member), detail::bell_for(what)); });
+  const auto member = TRY(Handles::require(channel))->shared_from_this();
+  return Handles::with(*this,
+                       [&](auto& set) { return set.add(key, member, detail::bell_for(what)); });
 }
 
 Result<> WaitSet::add(Key key, int descriptor) {

@@ -50,7 +50,8 @@ WaitSetCore::~WaitSetCore() {
   }
 }
 
-Result<> WaitSetCore::add(Key key, std::shared_ptr<ChannelCore> channel, fabric::Bell direction) {
+Result<> WaitSetCore::add(Key key, const std::shared_ptr<ChannelCore>& channel,
+                          fabric::Bell direction) {
   if (channel->closed()) {
     return fail(Errc::invalid_state, "cannot add a closed channel to a wait set");
   }

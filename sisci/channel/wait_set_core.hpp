@@ -20,7 +20,7 @@ class WaitSetCore {
   WaitSetCore& operator=(const WaitSetCore&) = delete;
   ~WaitSetCore();
 
-  Result<> add(Key key, std::shared_ptr<ChannelCore> channel, fabric::Bell direction);
+  Result<> add(Key key, const std::shared_ptr<ChannelCore>& channel, fabric::Bell direction);
   Result<> add(Key key, int descriptor);
   Result<> remove(Key key);
   Result<std::size_t> wait(std::span<Key> ready, const Timeout& timeout);

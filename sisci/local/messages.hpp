@@ -34,6 +34,7 @@ struct Key {
   Kind kind{};
   std::uint64_t id = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the comparison that the compiler writes.
   friend auto operator<=>(const Key&, const Key&) = default;
   auto fields() { return std::tie(kind, id); }
 };

@@ -33,6 +33,7 @@ class PostedConnection final : public Connection {
   }
 
   void get(std::size_t offset, Bytes to) noexcept override {
+    const std::lock_guard lock(mutex_);
     if (link().up) {
       std::copy_n(far_.data() + offset, to.size(), to.begin());
     } else {

@@ -15,7 +15,6 @@ using ring::Arrival;
 using Buffer = std::vector<std::byte>;
 using Kind = SimulatedLink::Kind;
 
-
 Buffer random_bytes(std::size_t size, std::uint64_t seed) {
   std::mt19937_64 random(seed);
   Buffer bytes(size);
