@@ -21,7 +21,10 @@ inline void copy_ends(std::byte* to, const std::byte* from, std::size_t size) no
 /// At most kLineBytes, with no call and no loop.
 [[gnu::always_inline]] inline void copy_short(std::byte* to, const std::byte* from,
                                               std::size_t size) noexcept {
-  if (size - 8 <= 8) [[likely]] {
+  if (size == 8) [[likely]] {
+    // No address depends on the size, so the move need not wait for a size that was just loaded.
+    std::memcpy(to, from, 8);
+  } else if (size - 8 <= 8) {
     detail::copy_ends<8>(to, from, size);
   } else if (size > 32) {
     detail::copy_ends<32>(to, from, size);

@@ -28,14 +28,19 @@ class Sender {
     // pairs with the acquire in Receiver::load_tag
     fabric::word_at(cell).store(tag.bits, std::memory_order_release);
     advance(payload.size(), sent_.data);
-    prefetch_for_write(cell_of(sequence + kPrefetchCells));
+    // Fetching ahead speeds a stream up, but gets in the way of an answer.
+    if (!prepared_.load(std::memory_order_relaxed)) {
+      prefetch_for_write(cell_of(sequence + kPrefetchCells));
+    }
+    prepared_.store(false, std::memory_order_relaxed);
     waker_.notify();
     return true;
   }
 
   /// Starts to fetch the cache line that the next record will need. From any thread.
-  void prepare_to_send() const noexcept {
+  void prepare_to_send() noexcept {
     prefetch_for_write(next_cell_.load(std::memory_order_relaxed));
+    prepared_.store(true, std::memory_order_relaxed);
   }
 
   /// Room to build the next record in, or null if there is none.
@@ -138,6 +143,7 @@ class Sender {
   Mark sent_;
   std::uint64_t direct_limit_ = 0;  // Short records up to here go straight into the far inbox.
   std::atomic<std::byte*> next_cell_ = nullptr;
+  std::atomic<bool> prepared_ = false;
   std::byte* workspace_ = nullptr;
   Geometry geometry_;
   std::vector<End> ends_;  // Where the record in each cell ends.
