@@ -2,14 +2,19 @@
 add_library(
   porpoise_bench STATIC
   catalog.cpp
+  child.cpp
+  client.cpp
   cpus.cpp
   figures.cpp
+  foreman.cpp
   histogram.cpp
   launcher.cpp
   payload.cpp
   phases.cpp
   plan.cpp
+  protocol.cpp
   segment_pair.cpp
+  server.cpp
   side.cpp
   throughput.cpp
   workloads/channel.cpp

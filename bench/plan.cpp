@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/client.hpp"
 #include "sisci/os/parse.hpp"
 
 namespace porpoise::bench {
@@ -11,15 +12,20 @@ namespace {
 
 using Sizes = std::vector<std::size_t>;
 
+Result<> check_least_size(std::size_t size) {
+  if (size < Payload::kMinSize) {
+    return fail(Errc::invalid_argument, "a size of {} is too small to check: the least is {}",
+                size_text(size), size_text(Payload::kMinSize));
+  }
+  return {};
+}
+
 Result<> append_range(Sizes& sizes, std::string_view text) {
   const std::size_t colon = text.find(':');
   const std::size_t first = TRY(parse_size(text.substr(0, colon)));
   const std::size_t last =
       colon == std::string_view::npos ? first : TRY(parse_size(text.substr(colon + 1)));
-  if (first < Payload::kMinSize) {
-    return fail(Errc::invalid_argument, "a size of {} is too small to check: the least is {}",
-                size_text(first), size_text(Payload::kMinSize));
-  }
+  TRY(check_least_size(first));
   if (last < first) {
     return fail(Errc::invalid_argument, "the range {} runs backwards: write it like 8:1M", text);
   }
@@ -91,6 +97,26 @@ Sizes segment_counts_for(const Test& test, const Request& request) {
   return request.kind == kConnectKind ? Sizes{few, 1000} : Sizes{few};
 }
 
+Result<> check_bounds(std::string_view what, double value, Bounds bounds) {
+  if (value >= bounds.least && value <= bounds.most) {
+    return {};
+  }
+  return fail(Errc::invalid_argument, "{} must be from {} to {}, not {}", what, bounds.least,
+              bounds.most, value);
+}
+
+Result<> check_numbers(const Parameters& parameters) {
+  using std::chrono::microseconds;
+  using std::chrono::seconds;
+  TRY(check_least_size(parameters.size));
+  TRY(check_bounds("the seconds", parameters.duration / seconds(1), kSecondsBounds));
+  TRY(check_bounds("the rate", seconds(1) / parameters.period, kRateBounds));
+  TRY(check_bounds("the deadline in microseconds", parameters.deadline / microseconds(1),
+                   kDeadlineMicrosecondsBounds));
+  TRY(check_bounds("the segments", static_cast<double>(parameters.segments), kSegmentsBounds));
+  return check_bounds("the port", number(parameters.port), {kFirstRunPort, kLastRunPort});
+}
+
 }  // namespace
 
 Result<std::vector<Trial>> plan(const Request& request) {
@@ -117,8 +143,33 @@ Result<std::vector<Trial>> plan(const Request& request) {
   return trials;
 }
 
+Result<> check_servable(std::string_view kind) {
+  if (kind == kLimitsKind) {
+    return fail(Errc::invalid_argument,
+                "`limits` measures one host without Porpoise, so no server can take part: run it "
+                "on each host, without --peer or --nodes");
+  }
+  return {};
+}
+
+Result<Trial> admit(const std::string& kind, const std::string& test,
+                    const Parameters& parameters) {
+  if (kind.empty() || test.empty()) {
+    return fail(Errc::invalid_argument, "a trial needs both a kind and a test");
+  }
+  TRY(check_servable(kind));
+  const Test* chosen = TRY(select_tests({.kind = kind, .test = test})).front();
+  TRY(check_numbers(parameters));
+  if (TRY(sizes_for(*chosen, {parameters.size}, false)).front() != parameters.size) {
+    return fail(Errc::invalid_argument, "`{} {}` has no size to choose", kind, test);
+  }
+  Workload workload = TRY(chosen->make(parameters));
+  return Trial{chosen, parameters, std::move(workload)};
+}
+
 Result<Figures> run(const Trial& trial, const Placement& placement) {
-  auto figures = launch(trial.workload, trial.parameters, placement);
+  auto figures = placement.server ? launch_with_server(trial, placement)
+                                  : launch(trial.workload, trial.parameters, placement);
   if (!figures) {
     return fail(figures.error().code(), "{}: {}", title(trial), figures.error().message());
   }

@@ -8,6 +8,17 @@
 
 namespace porpoise::bench {
 
+struct Bounds {
+  double least;
+  double most;
+};
+
+/// What a user may ask for, and a leader of a server.
+inline constexpr Bounds kSecondsBounds{0.001, 86'400};
+inline constexpr Bounds kRateBounds{1, 10'000'000};
+inline constexpr Bounds kDeadlineMicrosecondsBounds{0.001, 60'000'000};
+inline constexpr Bounds kSegmentsBounds{1, 1'000'000};
+
 struct Request {
   /// Empty for a short run of every kind but the limits.
   std::string kind{};
@@ -28,7 +39,13 @@ struct Trial {
 
 Result<std::vector<Trial>> plan(const Request& request);
 
-/// Launches the trial, and names it in an error.
+/// Refuses a kind whose sides must be forked from one process.
+Result<> check_servable(std::string_view kind);
+
+/// The trial that a leader asks a server for, if a user could have asked for it.
+Result<Trial> admit(const std::string& kind, const std::string& test, const Parameters& parameters);
+
+/// Launches the trial, with the placement's server if it has one, and names it in an error.
 Result<Figures> run(const Trial& trial, const Placement& placement);
 
 /// Such as "channel latency" or "connect map (10 segments)".

@@ -9,21 +9,37 @@ constexpr auto kPatience = std::chrono::seconds(30);
 // Small, because a real-time session locks the ring.
 constexpr std::size_t kMaxControlMessage = 256;
 
-Result<Channel> open_control(const Session& session, NodeId peer, Role role,
-                             const Parameters& parameters) {
-  if (role == Role::leader) {
-    return Channel::connect(
-        session, peer, parameters.port,
-        {.adapter = parameters.adapter, .wait = kPatience, .max_message = kMaxControlMessage});
+bool follower_is_absent(const Error& error) {
+  return error.code() == Errc::not_found || error.code() == Errc::node_unreachable;
+}
+
+Result<Channel> dial_follower(const Session& session, NodeId peer, const Parameters& parameters,
+                              const Side::Lookout& lookout) {
+  const ChannelOptions options{.adapter = parameters.adapter,
+                               .wait = std::chrono::seconds(1),
+                               .max_message = kMaxControlMessage};
+  for (const auto deadline = Clock::now() + kPatience;;) {
+    auto channel = Channel::connect(session, peer, parameters.port, options);
+    if (channel || !follower_is_absent(channel.error()) || Clock::now() >= deadline) {
+      return channel;
+    }
+    if (lookout) {
+      TRY(lookout());
+    }
   }
+}
+
+Result<Channel> await_leader(const Session& session, const Parameters& parameters) {
   return TRY(Listener::create(session, parameters.port)).accept(kPatience);
 }
 
 }  // namespace
 
 Result<Side> Side::join(const Session& session, NodeId peer, Role role,
-                        const Parameters& parameters) {
-  return Side(session, role, parameters, TRY(open_control(session, peer, role, parameters)));
+                        const Parameters& parameters, const Lookout& lookout) {
+  auto control = TRY(role == Role::leader ? dial_follower(session, peer, parameters, lookout)
+                                          : await_leader(session, parameters));
+  return Side(session, role, parameters, std::move(control));
 }
 
 Result<> Side::meet() {

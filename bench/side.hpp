@@ -40,9 +40,12 @@ struct Parameters {
 /// One side's view of a run, with a control channel to the other. No call outlasts that side.
 class Side {
  public:
+  /// A leader calls this about once a second until the follower is there. A failure ends the wait.
+  using Lookout = std::function<Result<>()>;
+
   /// Finds the other side, whichever starts first.
   [[nodiscard]] static Result<Side> join(const Session& session, NodeId peer, Role role,
-                                         const Parameters& parameters);
+                                         const Parameters& parameters, const Lookout& lookout = {});
 
   [[nodiscard]] const Session& session() const { return *session_; }
   [[nodiscard]] NodeId peer() const { return control_.peer(); }

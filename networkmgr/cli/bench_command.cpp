@@ -5,11 +5,12 @@
 #include <nlohmann/json.hpp>
 #include <porpoise/copy.hpp>
 
-#include "bench/launcher.hpp"
-#include "bench/plan.hpp"
+#include "bench/client.hpp"
+#include "bench/server.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/local_cluster.hpp"
 #include "networkmgr/cli/table.hpp"
+#include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/descriptor_limit.hpp"
 #include "sisci/os/parse.hpp"
 
@@ -23,6 +24,7 @@ using Microseconds = std::chrono::duration<double, std::micro>;
 struct Options {
   bench::Request request;
   std::vector<std::string> nodes;
+  std::optional<std::string> peer;
   std::vector<int> cpus;
   unsigned adapter = 0;
   std::optional<double> seconds;
@@ -30,6 +32,7 @@ struct Options {
   std::optional<double> deadline_microseconds;
   bool check_all = false;
   bool json = false;
+  bool serve = false;
 };
 
 struct Setting {
@@ -83,22 +86,58 @@ Result<> find_or_start_cluster(Setting& setting) {
   return {};
 }
 
-Result<Setting> prepare(const Options& options) {
-  const bench::Cpus cpus = TRY(bench::choose_cpus(options.cpus));
+// Each host has only its own managers' sockets.
+Result<bool> follower_is_elsewhere(const Setting& setting) {
+  if (setting.private_cluster) {
+    return false;
+  }
+  const std::vector<NodeId> here = TRY(local::list_nodes(local::find_runtime_dir()));
+  return !std::ranges::binary_search(here, setting.placement.follower_node);
+}
+
+Result<> place_with_server(const Options& options, Setting& setting) {
+  TRY(bench::check_servable(options.request.kind));
+  if (options.cpus.size() > 1) {
+    return fail(
+        Errc::invalid_argument,
+        "name one CPU here, and the other on node {} with `porpoise bench --serve --cpus N`",
+        number(setting.placement.follower_node));
+  }
+  setting.placement.server = TRY(bench::find_server(setting.placement, setting.adapter.number));
+  return {};
+}
+
+Result<> choose_nodes(const Options& options, Setting& setting) {
+  bench::Placement& placement = setting.placement;
+  if (options.peer) {
+    placement.follower_node = TRY(parse_node_id(*options.peer));
+    placement.leader_node = TRY(Session::open()).node();
+    return {};
+  }
   std::vector<NodeId> nodes;
   for (const std::string& text : options.nodes) {
     nodes.push_back(TRY(parse_node_id(text)));
   }
-  os::raise_descriptor_limit();  // Each segment takes a descriptor in the program that owns it.
-  Setting setting;
   TRY(find_or_start_cluster(setting));
-  setting.placement.cpus = cpus;
   if (!nodes.empty()) {
-    setting.placement.leader_node = nodes.front();
-    setting.placement.follower_node = nodes.back();
+    placement.leader_node = nodes.front();
+    placement.follower_node = nodes.back();
+  } else if (options.request.kind == bench::kLimitsKind && TRY(follower_is_elsewhere(setting))) {
+    placement.follower_node = placement.leader_node;  // They are this host's limits.
   }
+  return {};
+}
+
+Result<Setting> prepare(const Options& options) {
+  const bench::Cpus cpus = TRY(bench::choose_cpus(options.cpus));
+  Setting setting;
+  TRY(choose_nodes(options, setting));
+  setting.placement.cpus = cpus;
   setting.adapter =
       TRY(bench::inspect_path(setting.placement, static_cast<AdapterNo>(options.adapter)));
+  if (options.peer || TRY(follower_is_elsewhere(setting))) {
+    TRY(place_with_server(options, setting));
+  }
   return setting;
 }
 
@@ -116,7 +155,7 @@ Result<std::vector<Measurement>> measure(const std::vector<bench::Trial>& trials
                                          const bench::Placement& placement) {
   std::vector<Measurement> measurements;
   for (const bench::Trial& trial : trials) {
-    if (placement.cpus.shared() && trial.workload.waiting == bench::Waiting::spinning) {
+    if (placement.shares_cpu() && trial.workload.waiting == bench::Waiting::spinning) {
       fmt::print(stderr, "Note: `{}` spins, so on one CPU each message waits for the scheduler.\n",
                  title(trial));
     }
@@ -162,13 +201,18 @@ Json json_of(const Measurement& measurement) {
 
 void print_json(const Setting& setting, const std::vector<Measurement>& measurements) {
   const bench::Placement& placement = setting.placement;
+  const auto& server = placement.server;
   Json json = {{"fabric", setting.adapter.fabric},
                {"adapter", number(setting.adapter.number)},
                {"dma", setting.adapter.dma_engine ? "engine" : "cpu"},
                {"copy_method", copy_method()},
                {"private_cluster", setting.private_cluster.has_value()},
                {"nodes", {number(placement.leader_node), number(placement.follower_node)}},
-               {"cpus", {placement.cpus.leader, placement.cpus.follower}}};
+               {"cpus", {placement.cpus.leader, server ? server->cpu : placement.cpus.follower}},
+               {"server", server.has_value()}};
+  if (server) {
+    json["server_copy_method"] = server->copy_method;
+  }
   for (const Measurement& measurement : measurements) {
     json["results"].push_back(json_of(measurement));
   }
@@ -221,12 +265,19 @@ void print_throughputs(const std::vector<Measurement>& measurements) {
   }
 }
 
+std::string copies_text(const bench::Placement& placement) {
+  if (placement.server && placement.server->copy_method != copy_method()) {
+    return fmt::format("{} copies here and {} there", copy_method(), placement.server->copy_method);
+  }
+  return fmt::format("{} copies", copy_method());
+}
+
 void print_tables(const Setting& setting, const std::vector<Measurement>& measurements) {
   const bench::Placement& placement = setting.placement;
-  fmt::print("Node {} to node {} on adapter {}, fabric {}; {}; {} copies.\n",
+  fmt::print("Node {} to node {} on adapter {}, fabric {}; {}; {}.\n",
              number(placement.leader_node), number(placement.follower_node),
-             number(setting.adapter.number), setting.adapter.fabric, cpus_text(placement.cpus),
-             copy_method());
+             number(setting.adapter.number), setting.adapter.fabric, cpus_text(placement),
+             copies_text(placement));
   print_latencies(measurements);
   print_deadlines(measurements);
   print_throughputs(measurements);
@@ -245,6 +296,19 @@ Result<int> run_bench(const Options& options) {
   return 0;
 }
 
+Result<int> run_server(const Options& options) {
+  // By default not the first CPU, which a leader on this same host would take.
+  const int cpu = TRY(bench::choose_cpus(options.cpus)).follower;
+  auto server = TRY(bench::Server::open(cpu));
+  fmt::print("Serving on CPU {} until stopped. On another node, run: porpoise bench --peer {}\n",
+             cpu, number(server.node()));
+  std::fflush(stdout);
+  TRY(server.run([](NodeId leader, const Error& error) {
+    fmt::print(stderr, "A trial for node {} failed: {}\n", number(leader), error.message());
+  }));
+  return 0;
+}
+
 std::string help_footer() {
   std::string text = "Kinds and their tests:\n";
   for (const bench::Test& test : bench::catalog()) {
@@ -252,6 +316,7 @@ std::string help_footer() {
   }
   return text + R"(
 Two pinned processes run on the cluster that is up, or else on a private one.
+For a node on another host, start `porpoise bench --serve` there, as the same user.
 A wrong byte fails the run. Timed messages above 64 bytes are checked at both ends,
 and untimed ones between them in full; copies and DMA are checked in full after
 each burst.
@@ -261,13 +326,14 @@ Examples:
   porpoise bench latency --sizes 8:4K              a sweep in which the size doubles
   porpoise bench dma push --size 64M --json
   porpoise bench channel --nodes 4,12 --cpus 2,3
+  porpoise bench channel --peer 8                  against the server on node 8
   porpoise bench stream --real-time --rate 20000 --deadline 10 --seconds 60
   porpoise bench connect --segments 10,10000)";
 }
 
 // Unlike CLI::Range, this refuses "nan" and words its bounds briefly.
-CLI::Validator between(double least, double most) {
-  const auto check = [least, most](const std::string& text) {
+CLI::Validator between(bench::Bounds bounds) {
+  const auto check = [least = bounds.least, most = bounds.most](const std::string& text) {
     double value = 0;
     const bool fits = CLI::detail::lexical_cast(text, value) && value >= least && value <= most;
     return fits ? "" : fmt::format("'{}' is not a number from {} to {}", text, least, most);
@@ -282,17 +348,21 @@ void add_common_options(CLI::App& command, Options& options) {
   command.add_option("--size,--sizes", request.sizes, "Such as 64K, 8,64,1K or the sweep 8:1M")
       ->type_name("SIZES");
   command.add_option("--seconds", options.seconds, "How long to time each test (0.2; stream: 3)")
-      ->check(between(0.001, 86'400));
+      ->check(between(bench::kSecondsBounds));
   command.add_option("--nodes", options.nodes, "The two programs' nodes, such as 4,8")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("A,B");
+  command.add_option("--peer", options.peer, "Use the server on this node as the other program")
+      ->type_name("NODE")
+      ->excludes("--nodes");
+  command.add_flag("--serve", options.serve, "Be the other program for any node, until stopped");
   command.add_option("--cpus", options.cpus, "Their CPUs, such as 2,3; or one for both")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("A,B");
   command.add_option("--adapter", options.adapter, "The adapter to use (0)")
-      ->check(between(0, 255));
+      ->check(between({0, 255}));
   command.add_flag("--check-all", options.check_all, "Check timed messages in every byte too");
   command.add_flag("--pause", request.parameters.pause,
                    "Use the CPU's pause instruction when spinning on mapped memory");
@@ -303,12 +373,12 @@ void add_common_options(CLI::App& command, Options& options) {
 void add_options_of_kinds(CLI::App& command, Options& options) {
   const std::string stream(bench::kStreamKind);
   command.add_option("--rate", options.rate, "Messages a second (10000)")
-      ->check(between(1, 10'000'000))
+      ->check(between(bench::kRateBounds))
       ->group(stream);
   command
       .add_option("--deadline", options.deadline_microseconds,
                   "Microseconds in which the echo must be back (one period)")
-      ->check(between(0.001, 60'000'000))
+      ->check(between(bench::kDeadlineMicrosecondsBounds))
       ->group(stream);
   command
       .add_flag("--real-time", options.request.parameters.real_time,
@@ -319,9 +389,23 @@ void add_options_of_kinds(CLI::App& command, Options& options) {
                   "How many segments are present (10,1000)")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(between(1, 1'000'000))
+      ->check(between(bench::kSegmentsBounds))
       ->type_name("N,...")
       ->group(std::string(bench::kConnectKind));
+}
+
+Result<> refuse_misuse_of_server(const CLI::App& command, const Options& options) {
+  if (options.cpus.size() > 1) {
+    return fail(Errc::invalid_argument, "a server runs one program, so name one CPU");
+  }
+  for (const CLI::Option* option : command.get_options()) {
+    const std::string name = option->get_name();
+    if (option->count() > 0 && name != "--serve" && name != "--cpus") {
+      return fail(Errc::invalid_argument, "--serve takes only --cpus: give {} on the other node",
+                  name);
+    }
+  }
+  return {};
 }
 
 Result<> refuse_misuse(const CLI::App& command, const Options& options) {
@@ -349,8 +433,9 @@ void add_bench_command(CLI::App& app) {
   add_options_of_kinds(command, *options);
   command.footer(help_footer());
   set_action(command, [&command, options]() -> Result<int> {
-    TRY(refuse_misuse(command, *options));
-    return run_bench(*options);
+    TRY((options->serve ? refuse_misuse_of_server : refuse_misuse)(command, *options));
+    os::raise_descriptor_limit();  // Each segment takes a descriptor in the program that owns it.
+    return (options->serve ? run_server : run_bench)(*options);
   });
 }
 

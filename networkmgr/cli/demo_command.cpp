@@ -1,12 +1,12 @@
-// `porpoise demo`: shows each capability on a private cluster, with checked data.
+// `porpoise demo`: shows each capability between two nodes, with checked data.
 #include <fmt/core.h>
 
 #include <cstdio>
 
-#include "bench/launcher.hpp"
-#include "bench/plan.hpp"
+#include "bench/client.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/local_cluster.hpp"
+#include "sisci/os/parse.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -55,19 +55,21 @@ Result<> perform(const Act& act, const bench::Placement& placement) {
   return {};
 }
 
-Result<> perform_on_private_cluster() {
-  const auto cluster = TRY(PrivateCluster::start({.nodes = 2}));
-  const auto cpus = TRY(bench::choose_cpus());
-  const bench::Placement placement{.runtime_dir = cluster.runtime_dir(),
-                                   .leader_node = cluster.nodes().front(),
-                                   .follower_node = cluster.nodes().back(),
-                                   .cpus = cpus};
-  const AdapterInfo adapter = TRY(bench::inspect_path(placement, AdapterNo{0}));
+std::string fabric_text(const std::string& fabric) {
+  if (fabric == "shm") {
+    return "shm: this host's memory, with no NTB card involved";
+  }
+  if (fabric == "ntb") {
+    return "ntb: memory windows between hosts, through Linux's NTB drivers";
+  }
+  return fabric;
+}
+
+Result<> perform_all(const bench::Placement& placement, const AdapterInfo& adapter) {
   fmt::print("Porpoise {}: a program on node {} talks to one on node {}, on {}.\n", version(),
-             number(placement.leader_node), number(placement.follower_node),
-             cpus_text(placement.cpus));
-  fmt::print("The fabric is {}: this host's memory, with no NTB card involved.\n\n",
-             adapter.fabric);
+             number(placement.leader_node), number(placement.follower_node), cpus_text(placement));
+  fmt::print("The fabric is {}.\n\n", fabric_text(adapter.fabric));
+  std::fflush(stdout);
   for (const Act& act : kActs) {
     TRY(perform(act, placement));
   }
@@ -75,23 +77,53 @@ Result<> perform_on_private_cluster() {
   return {};
 }
 
-Result<int> run_demo() {
+Result<> perform_on_private_cluster() {
+  const auto cluster = TRY(PrivateCluster::start({.nodes = 2}));
+  const auto cpus = TRY(bench::choose_cpus());
+  const bench::Placement placement{.runtime_dir = cluster.runtime_dir(),
+                                   .leader_node = cluster.nodes().front(),
+                                   .follower_node = cluster.nodes().back(),
+                                   .cpus = cpus};
+  return perform_all(placement, TRY(bench::inspect_path(placement, AdapterNo{0})));
+}
+
+constexpr const char* kVerdict =
+    "Messages are timed with the making and checking of every byte. All data arrived intact";
+
+Result<int> run_private_demo() {
   TRY(perform_on_private_cluster());
   fmt::print(
-      "Messages are timed with the making and checking of every byte. All data arrived intact,\n"
-      "and the cluster is removed again.\n"
-      "Next: `porpoise local up` starts one that stays, and `porpoise bench` measures more.\n");
+      "{},\nand the cluster is removed again.\n"
+      "Next: `porpoise local up` starts one that stays, and `porpoise bench` measures more.\n",
+      kVerdict);
+  return 0;
+}
+
+Result<int> run_demo_with_server(const std::string& peer) {
+  bench::Placement placement;
+  placement.follower_node = TRY(parse_node_id(peer));
+  placement.leader_node = TRY(Session::open()).node();
+  placement.cpus = TRY(bench::choose_cpus());
+  const AdapterInfo adapter = TRY(bench::inspect_path(placement, AdapterNo{0}));
+  placement.server = TRY(bench::find_server(placement, adapter.number));
+  TRY(perform_all(placement, adapter));
+  fmt::print("{}.\nNext: `porpoise bench --peer {}` measures more.\n", kVerdict,
+             number(placement.follower_node));
   return 0;
 }
 
 }  // namespace
 
 void add_demo_command(CLI::App& app) {
-  CLI::App& command = *app.add_subcommand("demo", "Show what Porpoise does, on a private cluster");
+  CLI::App& command = *app.add_subcommand("demo", "Show what Porpoise does");
+  const auto peer = std::make_shared<std::optional<std::string>>();
+  command.add_option("--peer", *peer, "Use the running cluster, and the server on this node")
+      ->type_name("NODE");
   command.footer(
       "Starts two nodes, exchanges checked data between them in every way there is, and removes\n"
-      "them. It takes a few seconds, and needs neither root nor hardware.");
-  set_action(command, run_demo);
+      "them. It takes a few seconds, and needs neither root nor hardware.\n"
+      "With --peer it starts nothing: run `porpoise bench --serve` on that node first.");
+  set_action(command, [peer] { return *peer ? run_demo_with_server(**peer) : run_private_demo(); });
 }
 
 }  // namespace porpoise::cli

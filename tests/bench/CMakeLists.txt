@@ -4,8 +4,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
 porpoise_test(
   bench_test
   SOURCES command_test.cpp examples_test.cpp histogram_test.cpp payload_test.cpp plan_test.cpp
-          workload_test.cpp
-  LIBRARIES porpoise_bench porpoise_rig nlohmann_json::nlohmann_json)
+          server_test.cpp workload_test.cpp
+  LIBRARIES porpoise_bench porpoise_local porpoise_rig nlohmann_json::nlohmann_json)
 foreach(example hello dma echo_server echo_client multicast sensor_loop)
   add_dependencies(bench_test example_${example})
 endforeach()
