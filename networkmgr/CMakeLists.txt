@@ -5,6 +5,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_executable(
   porpoise
+  cli/adapters_command.cpp
   cli/bench_command.cpp
   cli/cluster_commands.cpp
   cli/demo_command.cpp
@@ -14,8 +15,8 @@ add_executable(
   cli/reports.cpp
   cli/survey.cpp
   cli/table.cpp)
-target_link_libraries(porpoise PRIVATE porpoise_bench porpoise_local porpoise_settings sisci
-                                       CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(porpoise PRIVATE nodemgr_pci porpoise_bench porpoise_local porpoise_settings
+                                       sisci CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(porpoise dis_nodemgr)
 # Nothing here is timed, and optimising CLI11 takes longer than compiling the rest.
 target_compile_options(porpoise PRIVATE -O0)

@@ -18,6 +18,7 @@ void add_local_commands(CLI::App& app);
 void add_run_command(CLI::App& app, std::optional<std::span<char*>> program);
 void add_status_command(CLI::App& app);
 void add_segments_command(CLI::App& app);
+void add_adapters_command(CLI::App& app);
 void add_link_commands(CLI::App& app);
 void add_bench_command(CLI::App& app);
 

@@ -34,6 +34,7 @@ int run(std::span<char*> words) {
                   runs_program ? std::optional(std::span(dashes + 1, words.end())) : std::nullopt);
   add_status_command(app);
   add_segments_command(app);
+  add_adapters_command(app);
   add_link_commands(app);
   add_bench_command(app);
   app.footer(kFooter);  // Last, or the subcommands would inherit it.

@@ -2,5 +2,5 @@ find_package(nlohmann_json REQUIRED)
 
 porpoise_test(
   cli_test
-  SOURCES local_test.cpp report_test.cpp
-  LIBRARIES porpoise_rig nlohmann_json::nlohmann_json)
+  SOURCES adapters_test.cpp discovery_test.cpp local_test.cpp report_test.cpp
+  LIBRARIES nodemgr_pci porpoise_rig nlohmann_json::nlohmann_json)

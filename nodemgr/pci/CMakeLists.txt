@@ -1,0 +1,11 @@
+# Finding this host's NTB cards, for the node manager and the CLI.
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libpci REQUIRED IMPORTED_TARGET libpci)
+
+add_library(nodemgr_pci STATIC bus.cpp chips.cpp diagnosis.cpp discovery.cpp driver_state.cpp
+                               sysfs.cpp)
+target_link_libraries(
+  nodemgr_pci
+  PUBLIC porpoise_os
+  PRIVATE PkgConfig::libpci porpoise_settings)
