@@ -1,0 +1,38 @@
+"""The shell text that tells a guest's `init` who it is, and what of the host it must see."""
+
+import shlex
+import stat
+from collections import defaultdict
+from pathlib import Path
+
+from .options import Options, address, host_name
+
+COVERED = (Path("/tmp"), Path("/run"), Path("/dev/shm"))
+
+
+def is_covered(folder: Path) -> bool:
+    return any(top in folder.parents for top in COVERED)
+
+
+def visibility_calls(folders: list[Path]) -> list[list[str]]:
+    """Keeps the folders in reach of all users, even under a tmpfs or in a private home."""
+    calls = []
+    private: dict[Path, set[Path]] = defaultdict(set)
+    for folder in sorted(set(folders)):
+        if is_covered(folder):
+            calls.append(["keep_visible", str(folder)])
+        elif shut := [up for up in folder.parents if not up.stat().st_mode & stat.S_IXOTH]:
+            private[shut[-1]].add(shut[0])
+    return calls + [["open_way", str(top), *map(str, below)] for top, below in private.items()]
+
+
+def settings_text(index: int, options: Options, visible: list[Path]) -> str:
+    """Commands start in the first of the visible folders."""
+    everyone = range(options.count)
+    hosts = ["127.0.0.1 localhost", *(f"{address(each)} {host_name(each)}" for each in everyone)]
+    variables = {"name": host_name(index), "address": address(index), "chip": options.chip,
+                 "hosts": "\n".join(hosts), "working_folder": str(visible[0])}
+    peers = [peer for peer in everyone if peer != index]
+    calls = [["connect_peer", f"eth{number}", address(peer)] for number, peer in enumerate(peers)]
+    lines = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    return "\n".join([*lines, *map(shlex.join, calls + visibility_calls(visible)), ""])
