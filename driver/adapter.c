@@ -1,0 +1,375 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The client of the NTB API: binds to devices, takes their interrupts, and runs their links. */
+#include <linux/dma-mapping.h>
+#include <linux/pci.h>
+
+#include "porpoise.h"
+
+#define PEER_PATIENCE	(2 * HZ)
+#define LONGEST_PAUSE	HZ
+
+struct pp_adapter pp_adapters[PORPOISE_MAX_ADAPTERS];
+
+static struct pp_link *links_end(struct pp_adapter *adapter)
+{
+	return adapter->links + adapter->peers;
+}
+
+/*
+ * Each port listens to two doorbell bits: one for programs' bells and one for the driver's work.
+ * A doorbell reaches all peers, so ports that have to share a bit only wake each other in vain.
+ */
+static u64 doorbell_bit(struct pp_adapter *adapter, int port, bool for_work)
+{
+	u64 bits = ntb_db_valid_mask(adapter->ntb);
+	unsigned int skipped = (adapter->peers > 1 ? 2 * port : 0) + for_work;
+
+	for (skipped %= hweight64(bits); skipped; skipped--)
+		bits &= bits - 1;
+	return bits & -bits;
+}
+
+/* The caller holds the lock, or link->access on a live link. */
+void pp_adapter_ring(struct pp_link *link, bool for_work)
+{
+	struct ntb_dev *ntb = link->adapter->ntb;
+	int port = ntb_peer_logical_port_number(ntb, link->peer);
+
+	ntb_peer_db_set(ntb, doorbell_bit(link->adapter, port, for_work));
+}
+
+static void work_soon(struct pp_adapter *adapter)
+{
+	mod_delayed_work(system_highpri_wq, &adapter->work, 0);
+}
+
+static void on_doorbell(void *context, int vector)
+{
+	struct pp_adapter *adapter = context;
+	u64 bits = ntb_db_read(adapter->ntb);
+	bool has_work = bits != adapter->own_bell || adapter->own_bell == adapter->own_call;
+	struct pp_link *link;
+
+	bits &= ntb_db_valid_mask(adapter->ntb);
+	ntb_db_clear(adapter->ntb, bits);
+	/* The read makes the clearing land before we look, so that no later ring is lost. */
+	if (ntb_db_read(adapter->ntb) & (adapter->own_bell | adapter->own_call))
+		has_work = true;
+	for (link = adapter->links; link < links_end(adapter); link++)
+		has_work |= pp_bells_receive(link);
+	if (has_work)
+		work_soon(adapter);
+}
+
+static void on_link_event(void *context)
+{
+	struct pp_adapter *adapter = context;
+	u64 carrier = ntb_link_is_up(adapter->ntb, NULL, NULL);
+	/* An event that changed nothing was a failure that is over already, on any of the links. */
+	u64 changed = (carrier ^ adapter->carrier) ?: U64_MAX;
+	struct pp_link *link;
+
+	adapter->carrier = carrier;
+	for (link = adapter->links; link < links_end(adapter); link++)
+		if (changed & BIT_ULL(link->peer))
+			pp_link_break(link);
+	work_soon(adapter);
+}
+
+static const struct ntb_ctx_ops context_ops = {
+	.link_event = on_link_event,
+	.db_event = on_doorbell,
+};
+
+/* Greetings are repeated, ever more slowly, until every link is up or has no carrier. */
+static void send_greetings(struct pp_adapter *adapter)
+{
+	bool again = time_after_eq(jiffies, adapter->repeat_at), pending = false;
+	struct pp_link *link;
+
+	for (link = adapter->links; link < links_end(adapter); link++) {
+		if (link->stage == PP_IDLE || link->stage == PP_UP)
+			continue;
+		pp_greeting_send(link, again);
+		pending = true;
+	}
+	if (!pending)
+		return;
+	if (again)
+		adapter->pause = min_t(unsigned long, 2 * adapter->pause, LONGEST_PAUSE);
+	if (again || time_after(adapter->repeat_at, jiffies + adapter->pause))
+		adapter->repeat_at = jiffies + adapter->pause;
+	queue_delayed_work(system_highpri_wq, &adapter->work, adapter->pause);
+}
+
+void pp_adapter_poll(struct pp_adapter *adapter)
+{
+	struct pp_link *link;
+	u64 carrier;
+
+	if (!adapter || !adapter->ntb)
+		return;
+	carrier = ntb_link_is_up(adapter->ntb, NULL, NULL);
+	pp_greeting_collect(adapter);
+	for (link = adapter->links; link < links_end(adapter); link++)
+		pp_link_poll(link, carrier & BIT_ULL(link->peer));
+	send_greetings(adapter);
+}
+
+static void work(struct work_struct *item)
+{
+	struct pp_adapter *adapter = container_of(item, struct pp_adapter, work.work);
+
+	pp_lock();
+	/* A doorbell that rang while on_doorbell() was clearing it may raise no interrupt. */
+	if (adapter->ntb) {
+		struct pp_link *link;
+
+		ntb_db_clear(adapter->ntb, adapter->own_bell | adapter->own_call);
+		ntb_db_read(adapter->ntb);
+		for (link = adapter->links; link < links_end(adapter); link++)
+			pp_bells_receive(link);
+	}
+	pp_adapter_poll(adapter);
+	pp_note_progress();
+	pp_unlock();
+}
+
+static bool all_have_left(void *argument)
+{
+	struct pp_adapter *adapter = argument;
+	struct pp_link *link;
+
+	for (link = adapter->links; link < links_end(adapter); link++)
+		if (link->stage == PP_LEAVING)
+			return false;
+	return true;
+}
+
+/* A peer acknowledges mail only once the link is up on its side too. */
+static bool known_peers_are_back(void *argument)
+{
+	struct pp_adapter *adapter = argument;
+	struct pp_link *link;
+
+	for (link = adapter->links; link < links_end(adapter); link++)
+		if (link->peer_node && (link->stage != PP_UP || link->acknowledged < link->sync))
+			return false;
+	return true;
+}
+
+static void disable(struct pp_adapter *adapter, enum pp_off_reason reason)
+{
+	struct pp_link *link;
+
+	adapter->enabled = false;
+	for (link = adapter->links; link < links_end(adapter); link++)
+		pp_link_leave(link, reason);
+	pp_adapter_poll(adapter);
+	pp_await(all_have_left, adapter, PEER_PATIENCE);
+	if (!adapter->ntb || adapter->enabled)
+		return;
+	for (link = adapter->links; link < links_end(adapter); link++)
+		pp_link_idle(link);
+	/* The secondary side of some chips cannot do this, nor enable. The peer has been told. */
+	ntb_link_disable(adapter->ntb);
+}
+
+static void enable(struct pp_adapter *adapter)
+{
+	adapter->enabled = true;
+	ntb_link_enable(adapter->ntb, NTB_SPEED_AUTO, NTB_WIDTH_AUTO);
+	pp_adapter_poll(adapter);
+}
+
+int pp_adapter_enable(struct pp_adapter *adapter, bool enabled)
+{
+	if (!adapter->ntb || adapter->departing)
+		return -ENODEV;
+	if (enabled == adapter->enabled)
+		return 0;
+	if (enabled) {
+		enable(adapter);
+		pp_await(known_peers_are_back, adapter, PEER_PATIENCE);
+	} else {
+		disable(adapter, PP_OFF_DISABLED);
+	}
+	pp_control_note_links();
+	return 0;
+}
+
+/* The one that the device had before, or else the first that nobody has had. */
+static struct pp_adapter *slot_for(const char *name)
+{
+	struct pp_adapter *adapter;
+
+	for (adapter = pp_adapters; adapter < pp_adapters + PORPOISE_MAX_ADAPTERS; adapter++) {
+		if (!adapter->name[0])
+			strscpy(adapter->name, name, sizeof(adapter->name));
+		if (!strcmp(adapter->name, name))
+			return adapter;
+	}
+	return NULL;
+}
+
+static int check_device(struct ntb_dev *ntb)
+{
+	int peers = ntb_peer_port_count(ntb);
+
+	if (peers < 1 || peers > PORPOISE_MAX_PEERS || !ntb_db_valid_mask(ntb)) {
+		dev_err(&ntb->dev, "it has %d peers and %d doorbells, but needs 1 to %d and some\n",
+			peers, (int)hweight64(ntb_db_valid_mask(ntb)), PORPOISE_MAX_PEERS);
+		return -EOPNOTSUPP;
+	}
+	if (ntb_db_is_unsafe(ntb) || ntb_spad_is_unsafe(ntb)) {
+		dev_err(&ntb->dev, "an erratum lets its doorbells or scratchpads hang the host\n");
+		return -EOPNOTSUPP;
+	}
+	return 0;
+}
+
+static int map_pool(struct pp_adapter *adapter)
+{
+	struct device *device = &adapter->ntb->pdev->dev;
+
+	adapter->pool_address = pp_pool_map(device, 0, pp_pool.size, DMA_BIDIRECTIONAL);
+	if (!dma_mapping_error(device, adapter->pool_address)) {
+		/* Programs read what peers write with no call in between. */
+		if (!dma_need_sync(device, adapter->pool_address))
+			return 0;
+		pp_pool_unmap(device, adapter->pool_address, pp_pool.size, DMA_BIDIRECTIONAL);
+	}
+	dev_err(&adapter->ntb->dev, "it cannot reach the pool directly and coherently\n");
+	return -EOPNOTSUPP;
+}
+
+static void free_memory(struct pp_adapter *adapter)
+{
+	struct pp_link *link;
+
+	for (link = adapter->links; link < links_end(adapter); link++)
+		pp_window_discard(link);
+	pp_pool_unmap(&adapter->ntb->pdev->dev, adapter->pool_address, pp_pool.size,
+		      DMA_BIDIRECTIONAL);
+}
+
+static int find_memory(struct pp_adapter *adapter)
+{
+	struct pp_link *link;
+	int error = pp_pool_create(&adapter->ntb->dev, pp_window_largest(adapter->ntb)) ?:
+		    map_pool(adapter);
+
+	if (error)
+		return error;
+	for (link = adapter->links; link < links_end(adapter); link++) {
+		error = pp_window_prepare(link);
+		if (error) {
+			dev_err(&adapter->ntb->dev, "the pool has no room for its mailboxes\n");
+			free_memory(adapter);
+			break;
+		}
+	}
+	return error;
+}
+
+static int start(struct pp_adapter *adapter)
+{
+	struct ntb_dev *ntb = adapter->ntb;
+	int port = ntb_logical_port_number(ntb);
+	int error = pp_greeting_prepare(adapter) ?: find_memory(adapter);
+
+	if (error)
+		return error;
+	adapter->own_bell = doorbell_bit(adapter, port, false);
+	adapter->own_call = doorbell_bit(adapter, port, true);
+	adapter->carrier = ntb_link_is_up(ntb, NULL, NULL);
+	adapter->repeat_at = jiffies;
+	ntb_db_set_mask(ntb, ntb_db_valid_mask(ntb));
+	error = ntb_set_ctx(ntb, adapter, &context_ops);
+	if (error) {
+		free_memory(adapter);
+		return error;
+	}
+	pp_dma_acquire(adapter);
+	ntb_db_clear(ntb, ntb_db_valid_mask(ntb));
+	ntb_db_clear_mask(ntb, adapter->own_bell | adapter->own_call);
+	enable(adapter);
+	return 0;
+}
+
+static void mark_unbound(struct pp_adapter *adapter)
+{
+	adapter->ntb = NULL;
+	adapter->peers = 0;
+	adapter->departing = false;
+}
+
+static int probe(struct ntb_client *client, struct ntb_dev *ntb)
+{
+	struct pp_adapter *adapter;
+	int error = check_device(ntb);
+
+	if (error)
+		return error;
+	pp_lock();
+	adapter = slot_for(dev_name(&ntb->dev));
+	if (adapter) {
+		adapter->ntb = ntb;
+		adapter->peers = ntb_peer_port_count(ntb);
+		error = start(adapter);
+		if (error)
+			mark_unbound(adapter);
+		pp_control_note_links();
+	} else {
+		dev_err(&ntb->dev, "a host can have at most %d adapters\n", PORPOISE_MAX_ADAPTERS);
+		error = -ENOSPC;
+	}
+	pp_unlock();
+	if (!error)
+		pp_sysfs_add(adapter);
+	return error;
+}
+
+static void remove(struct ntb_client *client, struct ntb_dev *ntb)
+{
+	struct pp_adapter *adapter = ntb->ctx;
+	struct pp_link *link;
+
+	pp_sysfs_remove(adapter);
+	pp_lock();
+	adapter->departing = true;
+	disable(adapter, PP_OFF_GONE);
+	ntb_db_set_mask(ntb, ntb_db_valid_mask(ntb));
+	ntb_clear_ctx(ntb);
+	for (link = adapter->links; link < links_end(adapter); link++)
+		pp_link_forget(link);
+	pp_dma_release(adapter);
+	free_memory(adapter);
+	mark_unbound(adapter);
+	pp_control_note_links();
+	pp_note_progress();
+	pp_unlock();
+	cancel_delayed_work_sync(&adapter->work);
+}
+
+static struct ntb_client client = { .ops = { .probe = probe, .remove = remove } };
+
+int pp_adapters_start(void)
+{
+	unsigned int number;
+
+	for (number = 0; number < PORPOISE_MAX_ADAPTERS; number++) {
+		INIT_DELAYED_WORK(&pp_adapters[number].work, work);
+		mutex_init(&pp_adapters[number].dma_lock);
+	}
+	for (number = 0; number < PORPOISE_LOOPBACK; number++)
+		pp_link_init(pp_link_find(number), &pp_adapters[number / PORPOISE_MAX_PEERS],
+			     number);
+	pp_link_init(&pp_loopback, NULL, PORPOISE_LOOPBACK);
+	return ntb_register_client(&client);
+}
+
+void pp_adapters_stop(void)
+{
+	ntb_unregister_client(&client);
+}
