@@ -10,8 +10,12 @@ add_library(
   directory.cpp
   groups.cpp
   log.cpp
-  memory_pool.cpp
+  memfd_pool.cpp
   node.cpp
+  ntb/devices.cpp
+  ntb/driver.cpp
+  ntb/ntb_adapter.cpp
+  ntb/ntb_pool.cpp
   program.cpp
   programs.cpp
   rpc/grpc_peers.cpp
@@ -20,7 +24,7 @@ add_library(
 target_link_libraries(
   nodemgr_core
   PUBLIC porpoise_local
-  PRIVATE porpoise_proto porpoise_settings spdlog::spdlog)
+  PRIVATE nodemgr_pci porpoise_proto porpoise_settings spdlog::spdlog)
 
 add_executable(dis_nodemgr main.cpp)
 target_link_libraries(dis_nodemgr PRIVATE nodemgr_core porpoise_settings CLI11::CLI11)

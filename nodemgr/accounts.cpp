@@ -38,6 +38,9 @@ Result<Accounts::Charge> Accounts::charge_object(uid_t uid) {
 }
 
 Result<Accounts::Charge> Accounts::charge_memory(uid_t uid, std::uint64_t bytes) {
+  if (bytes == 0) {
+    return fail(Errc::invalid_argument, "a size of 0 bytes is too small; ask for at least 1");
+  }
   const Usage usage = usage_of(uid);
   const auto fits = [bytes](std::uint64_t used, std::uint64_t limit) {
     return bytes <= limit && os::round_up_to_pages(bytes) <= limit - std::min(used, limit);

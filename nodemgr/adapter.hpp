@@ -29,8 +29,8 @@ class Adapter {
 
   [[nodiscard]] virtual local::AdapterDescription describe() const = 0;
 
-  [[nodiscard]] virtual bool link_up() const = 0;
-  virtual void set_link(bool up) = 0;
+  [[nodiscard]] virtual local::AdapterStatus status() const = 0;
+  virtual Result<> set_link(bool up) = 0;
   /// Says what is in the way, if `peer` cannot be reached.
   [[nodiscard]] virtual Result<> check_link(NodeId peer) const = 0;
 

@@ -50,7 +50,7 @@ Result<> Groups::take_back(const Call& call, const os::Memory& memory) {
     return found(call, memory);
   }
   // Holding the memory is proof of membership.
-  if (!MemoryPool::is_same(entry->memory, memory)) {
+  if (!pool_.is_same(entry->memory, memory)) {
     return fail(Errc::id_in_use, "{} was made afresh while this member was away",
                 describe(call.key));
   }

@@ -7,6 +7,7 @@
 #include "nodemgr/call.hpp"
 #include "nodemgr/directory.hpp"
 #include "nodemgr/memory_pool.hpp"
+#include "sisci/os/event_loop.hpp"
 
 namespace porpoise::nodemgr {
 

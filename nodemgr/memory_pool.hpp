@@ -1,39 +1,36 @@
 // The node's exportable memory, which all its adapters share.
 #pragma once
 
-#include "nodemgr/accounts.hpp"
-#include "sisci/os/event_loop.hpp"
+#include "sisci/os/failure.hpp"
+#include "sisci/os/region.hpp"
 
 namespace porpoise::nodemgr {
 
-/// Every block is a fresh, sealed memfd. A memfd cannot be taken back, so a block stays charged
-/// until the kernel says that its last descriptor and mapping are gone.
+/// A block stays charged to its user until nobody, on any node, can reach it.
 class MemoryPool {
  public:
-  static Result<std::unique_ptr<MemoryPool>> create(os::EventLoop& loop, Accounts& accounts);
-  MemoryPool(Accounts& accounts, os::Fd inotify)
-      : accounts_(accounts), inotify_(std::move(inotify)) {}
+  MemoryPool() = default;
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+  virtual ~MemoryPool() = default;
 
-  /// Zeroed. The program that uses it backs it with pages, so that they are its own to pay for.
-  Result<os::Memory> allocate(uid_t uid, std::uint64_t size);
+  /// Zeroed. The program that uses it calls os::reserve().
+  virtual Result<os::Memory> allocate(uid_t uid, std::uint64_t size) = 0;
 
-  /// Accepts a block from a program: one of ours, or our predecessor's, which is charged to `uid`.
-  Result<> adopt(uid_t uid, const os::Memory& memory);
+  /// Accepts a block from a program: one of ours, or our predecessor's.
+  virtual Result<> adopt(uid_t uid, const os::Memory& memory) = 0;
 
   /// Whether a program's `claimed` memory is the block `known`.
-  static bool is_same(const os::Memory& known, const os::Memory& claimed);
+  [[nodiscard]] virtual bool is_same(const os::Memory& known, const os::Memory& claimed) const = 0;
 
   /// Lifts the charges for blocks that are gone.
-  void collect();
+  virtual void collect() = 0;
 
- private:
-  Result<int> track(const os::Fd& memory);
-  void recount();
-
-  Accounts& accounts_;
-  os::Fd inotify_;
-  std::map<int, Accounts::Charge> charges_;  // By inotify watch.
-  os::EventLoop::Watch watch_;
+ protected:
+  static Failure refuse_foreign_memory() {
+    return fail(Errc::permission_denied,
+                "that is not writable memory from a node manager; allocate it there");
+  }
 };
 
 }  // namespace porpoise::nodemgr

@@ -3,9 +3,14 @@
 #include <sys/stat.h>
 
 #include "nodemgr/log.hpp"
+#include "nodemgr/memfd_pool.hpp"
+#include "nodemgr/ntb/devices.hpp"
+#include "nodemgr/ntb/ntb_adapter.hpp"
+#include "nodemgr/ntb/ntb_pool.hpp"
 #include "nodemgr/shm_adapter.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/host_memory.hpp"
 
 namespace porpoise::nodemgr {
 namespace {
@@ -28,18 +33,29 @@ Result<std::filesystem::path> make_peers_dir(const std::filesystem::path& runtim
 
 }  // namespace
 
-Result<std::unique_ptr<Node>> Node::start(os::EventLoop& loop, const Settings& settings) {
+Result<std::unique_ptr<Node>> Node::start(os::EventLoop& loop, Settings settings) {
   TRY(local::claim_runtime_dir(settings.runtime_dir));
   os::Fd claim = TRY(local::claim_node(settings.runtime_dir, settings.node));
-  auto node = std::make_unique<Node>(loop, settings, std::move(claim));
+  std::unique_ptr<ntb::Driver> driver;
+  if (settings.fabric == FabricKind::ntb) {
+    driver = TRY(ntb::claim_driver(loop, settings.node));
+  }
+  // The pool is there only for us; the host's memory is not.
+  const std::uint64_t memory = driver ? TRY(driver->pool()).size : os::total_memory();
+  settings.limits.node_memory = settings.memory_limit.value_or(driver ? memory : memory / 4 * 3);
+  settings.limits.user_memory = settings.user_quota.value_or(memory / 2);
+  auto node =
+      std::make_unique<Node>(loop, std::move(settings), std::move(claim), std::move(driver));
   TRY(node->open());
   return node;
 }
 
-Node::Node(os::EventLoop& loop, Settings settings, os::Fd claim)
+Node::Node(os::EventLoop& loop, Settings settings, os::Fd claim,
+           std::unique_ptr<ntb::Driver> driver)
     : loop_(loop),
       settings_(std::move(settings)),
       claim_(std::move(claim)),
+      driver_(std::move(driver)),
       accounts_(settings_.node, settings_.limits),
       directory_(settings_.node, accounts_) {}
 
@@ -49,17 +65,13 @@ Node::~Node() { peers_.reset(); }
 Result<> Node::open() {
   const auto lock = loop_.lock();
   const std::filesystem::path peers_dir = TRY(make_peers_dir(settings_.runtime_dir));
-  pool_ = TRY(MemoryPool::create(loop_, accounts_));
+  TRY(driver_ ? open_ntb() : open_shm(peers_dir));
   groups_ = std::make_unique<Groups>(loop_, accounts_, directory_, *pool_);
-  for (unsigned index = 0; index < settings_.fabrics; ++index) {
-    adapters_.push_back(
-        TRY(open_shm_adapter(loop_, peers_dir, settings_.node, static_cast<AdapterNo>(index))));
-  }
   const NodeParts parts{settings_,  loop_,    accounts_, *pool_,
                         directory_, *groups_, adapters_, peers_};
   switchboard_ = std::make_unique<Switchboard>(parts);
   programs_ = std::make_unique<Programs>(parts, *switchboard_);
-  peers_ = TRY(Peers::open(loop_, peers_dir, settings_.node, peer_handlers()));
+  peers_ = TRY(Peers::open(loop_, peers_dir, settings_.node, settings_.network, peer_handlers()));
 
   // The socket is left behind on purpose: it tells programs, and our successor, that we were here.
   const std::string socket = local::node_file(settings_.node, "sock");
@@ -67,6 +79,24 @@ Result<> Node::open() {
   const bool restarted = std::filesystem::exists(settings_.runtime_dir / socket, ignored);
   const auto directory = TRY(os::SocketDirectory::open(settings_.runtime_dir));
   return programs_->listen(TRY(directory.listen(socket, 0666)), restarted);
+}
+
+Result<> Node::open_shm(const std::filesystem::path& peers_dir) {
+  pool_ = TRY(open_memfd_pool(loop_, accounts_));
+  for (unsigned index = 0; index < settings_.fabrics; ++index) {
+    adapters_.push_back(
+        TRY(open_shm_adapter(loop_, peers_dir, settings_.node, static_cast<AdapterNo>(index))));
+  }
+  return {};
+}
+
+Result<> Node::open_ntb() {
+  pool_ = TRY(ntb::open_pool(*driver_, accounts_, settings_.node));
+  for (const ntb::Slot slot : TRY(ntb::choose_devices(*driver_, settings_.devices))) {
+    const local::Far self{settings_.node, static_cast<AdapterNo>(adapters_.size())};
+    adapters_.push_back(ntb::open_adapter(*driver_, slot, self));
+  }
+  return {};
 }
 
 Peers::Handlers Node::peer_handlers() {

@@ -1,6 +1,7 @@
 // A whole node manager.
 #pragma once
 
+#include "nodemgr/ntb/driver.hpp"
 #include "nodemgr/programs.hpp"
 
 namespace porpoise::nodemgr {
@@ -8,19 +9,22 @@ namespace porpoise::nodemgr {
 class Node {
  public:
   /// Claims the node's files in the runtime directory. It serves while `loop` runs.
-  static Result<std::unique_ptr<Node>> start(os::EventLoop& loop, const Settings& settings);
-  Node(os::EventLoop& loop, Settings settings, os::Fd claim);
+  static Result<std::unique_ptr<Node>> start(os::EventLoop& loop, Settings settings);
+  Node(os::EventLoop& loop, Settings settings, os::Fd claim, std::unique_ptr<ntb::Driver> driver);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
 
  private:
   Result<> open();
+  Result<> open_shm(const std::filesystem::path& peers_dir);
+  Result<> open_ntb();
   Peers::Handlers peer_handlers();
 
   os::EventLoop& loop_;
   Settings settings_;
   os::Fd claim_;
+  std::unique_ptr<ntb::Driver> driver_;  // Null on shm.
   Accounts accounts_;
   Directory directory_;
   std::unique_ptr<MemoryPool> pool_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nodemgr/call.hpp"
+#include "nodemgr/settings.hpp"
 #include "sisci/os/event_loop.hpp"
 
 namespace porpoise::nodemgr {
@@ -21,7 +22,7 @@ class Peers {
 
   static Result<std::unique_ptr<Peers>> open(os::EventLoop& loop,
                                              const std::filesystem::path& peers_dir, NodeId node,
-                                             Handlers handlers);
+                                             const Network& network, Handlers handlers);
   Peers() = default;
   Peers(const Peers&) = delete;
   Peers& operator=(const Peers&) = delete;

@@ -71,8 +71,11 @@ local::Status Programs::status() const {
                        .user_quota = node_.settings.limits.user_memory,
                        .users = node_.accounts.users()};
   status.users.resize(std::min(status.users.size(), kMostUsersShown));
+  for (const auto& [node, address] : node_.settings.network.peers) {
+    status.elsewhere.push_back(node);
+  }
   for (const auto& adapter : node_.adapters) {
-    status.adapters.push_back({adapter->describe().fabric, adapter->link_up()});
+    status.adapters.push_back(adapter->status());
   }
   for (const auto& [key, program] : programs_) {
     status.programs += program->has_joined() ? 1U : 0U;
@@ -85,7 +88,7 @@ local::Status Programs::status() const {
 
 Result<> Programs::set_link(AdapterNo adapter, bool up) {
   TRY(local::check_adapter(node_.settings.node, adapter, node_.adapters.size()));
-  node_.adapters[static_cast<std::size_t>(adapter)]->set_link(up);
+  TRY(node_.adapters[static_cast<std::size_t>(adapter)]->set_link(up));
   log_info(fmt::format("adapter {}: link {}", number(adapter), up ? "enabled" : "disabled"));
   node_.peers->announce_link_change();
   for (const auto& [key, program] : programs_) {

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <porpoise/types.hpp>
+#include <string>
 #include <vector>
 
 namespace porpoise::nodemgr {
@@ -16,12 +19,26 @@ struct Limits {
   std::uint64_t user_blocks = 65536;
 };
 
+/// How to reach the managers on other hosts. Those on this host meet in the runtime directory.
+struct Network {
+  std::map<NodeId, std::string> peers;  ///< HOST:PORT
+  std::string listen;                   ///< The same. Used only if there are peers.
+  std::filesystem::path certificates;
+};
+
+enum class FabricKind : std::uint8_t { shm, ntb };
+
 struct Settings {
   NodeId node{};
   std::vector<NodeId> nodes;  ///< Ascending, and including `node`.
-  unsigned fabrics = 1;
+  FabricKind fabric = FabricKind::shm;
+  unsigned fabrics = 1;              ///< For shm.
+  std::vector<std::string> devices;  ///< For ntb: each adapter's PCI address. None for all.
+  Network network;
   std::filesystem::path runtime_dir;
-  Limits limits;
+  std::optional<std::uint64_t> memory_limit;
+  std::optional<std::uint64_t> user_quota;
+  Limits limits;  ///< Node::start() fills in those on memory.
 };
 
 }  // namespace porpoise::nodemgr

@@ -74,12 +74,20 @@ class ShmAdapter final : public Adapter {
     return {std::string(shm::kName), local::pack(shm::Details{links_for_programs_})};
   }
 
-  [[nodiscard]] bool link_up() const override { return links_.is_up(self_.node); }
+  [[nodiscard]] local::AdapterStatus status() const override {
+    local::AdapterStatus status{.fabric = std::string(shm::kName),
+                                .link_up = links_.is_up(self_.node)};
+    if (!status.link_up) {
+      status.problems.emplace_back(local::link_disabled(self_).message());
+    }
+    return status;
+  }
 
-  void set_link(bool up) override {
-    if (up != link_up()) {
+  Result<> set_link(bool up) override {
+    if (up != links_.is_up(self_.node)) {
       links_.flip(self_.node);
     }
+    return {};
   }
 
   [[nodiscard]] Result<> check_link(NodeId peer) const override {

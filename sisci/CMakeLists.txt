@@ -51,6 +51,8 @@ add_library(
   channel/wait_set_core.cpp
   dma/dma_queue.cpp
   dma/dma_queue_core.cpp
+  fabric/ntb/ntb_connection.cpp
+  fabric/ntb/ntb_fabric.cpp
   fabric/shm/shm_fabric.cpp
   interrupt/interrupt.cpp
   interrupt/interrupt_core.cpp

@@ -1,5 +1,6 @@
 #include "networkmgr/cli/reports.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "networkmgr/cli/survey.hpp"
@@ -37,7 +38,9 @@ Json to_json(const NodeSurvey& node) {
   for (const local::AdapterStatus& adapter : status.adapters) {
     json["adapters"].push_back({{"adapter", json["adapters"].size()},
                                 {"fabric", adapter.fabric},
-                                {"link_up", adapter.link_up}});
+                                {"device", adapter.device},
+                                {"link_up", adapter.link_up},
+                                {"dma", adapter.dma_engine ? "engine" : "cpu"}});
   }
   for (const local::UserStatus& user : status.users) {
     json["users"].push_back(
@@ -70,19 +73,30 @@ Table::Row to_row(const NodeSurvey& node) {
           fmt::format("{} of {}", size_text(status.memory), size_text(status.memory_limit))};
 }
 
+Json to_json(const DistantNode& node) {
+  return {{"node", number(node.id)}, {"reachable", node.reachable.has_value()}};
+}
+
+Table::Row to_row(const DistantNode& node) {
+  return {std::to_string(number(node.id)), node.reachable ? "on another host" : "UNREACHABLE"};
+}
+
 /// Each with its cure.
-std::vector<std::string> problems_of(const std::vector<NodeSurvey>& nodes) {
+std::vector<std::string> problems_of(const std::vector<NodeSurvey>& nodes,
+                                     const std::vector<DistantNode>& distant) {
   std::vector<std::string> problems;
   for (const NodeSurvey& node : nodes) {
     if (!node.status) {
       problems.emplace_back(node.status.error().message());
       continue;
     }
-    for (std::size_t index = 0; index < node.status->adapters.size(); ++index) {
-      if (!node.status->adapters[index].link_up) {
-        problems.emplace_back(
-            local::link_disabled({node.id, static_cast<AdapterNo>(index)}).message());
-      }
+    for (const local::AdapterStatus& adapter : node.status->adapters) {
+      problems.insert(problems.end(), adapter.problems.begin(), adapter.problems.end());
+    }
+  }
+  for (const DistantNode& node : distant) {
+    if (!node.reachable && std::ranges::count(problems, node.reachable.error().message()) == 0) {
+      problems.emplace_back(node.reachable.error().message());
     }
   }
   return problems;
@@ -134,12 +148,10 @@ Json to_json(const std::vector<Item>& items) {
   return array;
 }
 
-template <class Item>
-void print_table(Table::Row heads, const std::vector<Item>& items) {
+template <class... Items>
+void print_table(Table::Row heads, const Items&... lists) {
   Table table(std::move(heads));
-  for (const Item& item : items) {
-    table.add(to_row(item));
-  }
+  (std::ranges::for_each(lists, [&](const auto& item) { table.add(to_row(item)); }), ...);
   table.print();
 }
 
@@ -157,14 +169,17 @@ Result<int> report_status(bool as_json) {
     }
     return Failure(nodes.error());
   }
-  const std::vector<std::string> problems = problems_of(*nodes);
+  const std::vector<DistantNode> distant = survey_distant_nodes(dir, nodes->front());
+  const std::vector<std::string> problems = problems_of(*nodes, distant);
   if (as_json) {
     print({{"healthy", problems.empty()},
            {"runtime_dir", dir.native()},
            {"nodes", to_json(*nodes)},
+           {"other_hosts", to_json(distant)},
            {"problems", problems}});
   } else {
-    print_table({"NODE", "MANAGER", "PID", "LINKS", "PROGRAMS", "SEGMENTS", "MEMORY"}, *nodes);
+    print_table({"NODE", "MANAGER", "PID", "LINKS", "PROGRAMS", "SEGMENTS", "MEMORY"}, *nodes,
+                distant);
     fmt::print("\nThe cluster in {} is {}\n", dir.native(),
                problems.empty() ? "healthy." : "not healthy:");
     for (const std::string& problem : problems) {

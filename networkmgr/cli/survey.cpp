@@ -24,7 +24,28 @@ NodeSurvey survey_node(const fs::path& dir, NodeId node) {
   return {node, client->ask(local::GetStatus{}, kPatience), manager ? manager->pid : 0};
 }
 
+Result<> probe_any_adapter(const fs::path& dir, const local::Status& from, NodeId node) {
+  auto client = TRY(local::BlockingClient::connect(dir, from.node));
+  Result<local::Done> probed;
+  // Downwards, so that a failure is that of the adapter which programs use by default.
+  for (std::size_t adapter = from.adapters.size(); adapter-- > 0;) {
+    if (probed = client.ask(local::Probe{{node, static_cast<AdapterNo>(adapter)}}); probed) {
+      break;
+    }
+  }
+  TRY(std::move(probed));
+  return {};
+}
+
 }  // namespace
+
+std::vector<DistantNode> survey_distant_nodes(const fs::path& dir, const NodeSurvey& from) {
+  std::vector<DistantNode> nodes;
+  for (const NodeId node : from.status ? from.status->elsewhere : std::vector<NodeId>()) {
+    nodes.push_back({node, probe_any_adapter(dir, *from.status, node)});
+  }
+  return nodes;
+}
 
 Result<std::vector<NodeSurvey>> survey_nodes(const fs::path& dir) {
   const std::vector<NodeId> present = TRY(local::list_nodes(dir));
@@ -34,6 +55,9 @@ Result<std::vector<NodeSurvey>> survey_nodes(const fs::path& dir) {
     if (const auto& status = nodes.emplace_back(survey_node(dir, node)).status) {
       std::set_difference(status->nodes.begin(), status->nodes.end(), present.begin(),
                           present.end(), std::inserter(missing, missing.end()));
+      for (const NodeId distant : status->elsewhere) {
+        missing.erase(distant);
+      }
     }
   }
   for (const NodeId node : missing) {

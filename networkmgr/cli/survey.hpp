@@ -13,7 +13,17 @@ struct NodeSurvey {
   pid_t pid = 0;  ///< Zero if the manager is in a PID namespace that we cannot see into.
 };
 
-/// Every node that has a socket in `dir`, or that one of those counts in its cluster.
+/// A node on another host, of which we know only whether a connection could be made.
+struct DistantNode {
+  NodeId id{};
+  Result<> reachable;
+};
+
+/// Those that the node `from` counts in its cluster.
+std::vector<DistantNode> survey_distant_nodes(const std::filesystem::path& dir,
+                                              const NodeSurvey& from);
+
+/// Every node of this host that has a socket in `dir`, or that one of those counts in its cluster.
 Result<std::vector<NodeSurvey>> survey_nodes(const std::filesystem::path& dir);
 
 struct ListedEntry {

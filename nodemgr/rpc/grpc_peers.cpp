@@ -12,16 +12,11 @@ namespace {
 constexpr std::chrono::milliseconds kLongestRetry{500};
 constexpr int kMaxMessageBytes = 1 << 20;
 
-std::string address_in(const os::SocketDirectory& directory, NodeId node) {
-  // By descriptor, since an address is a URI, in which a path's own characters could mean more.
-  return "unix:" + directory.descriptor_path(local::node_file(node, "grpc"));
-}
-
 class GrpcPeers final : public Peers {
  public:
-  GrpcPeers(os::EventLoop& loop, os::SocketDirectory directory, NodeId node, Handlers handlers)
+  GrpcPeers(os::EventLoop& loop, Routes routes, NodeId node, Handlers handlers)
       : loop_(loop),
-        directory_(std::move(directory)),
+        routes_(std::move(routes)),
         node_(node),
         handlers_(std::move(handlers)),
         answering_(handlers_) {}
@@ -43,17 +38,16 @@ class GrpcPeers final : public Peers {
 
   Result<> start() {
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address_in(directory_, node_), grpc::InsecureServerCredentials());
+    routes_.listen(builder);
     builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
     builder.RegisterService(&answering_.service());
     auto queue = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     completions_.emplace(loop_, std::move(queue));
     if (!server_) {
-      return fail(Errc::system, "cannot serve gRPC in the runtime directory");
+      return routes_.explain_failure_to_listen();
     }
-    calling_.emplace(completions_->queue(),
-                     [this](NodeId node) { return address_in(directory_, node); });
+    calling_.emplace(completions_->queue(), routes_);
     answering_.start(completions_->queue());
     return {};
   }
@@ -127,7 +121,7 @@ class GrpcPeers final : public Peers {
   }
 
   os::EventLoop& loop_;
-  os::SocketDirectory directory_;
+  Routes routes_;
   NodeId node_;
   Handlers handlers_;
   PeerServer answering_;
@@ -142,9 +136,9 @@ class GrpcPeers final : public Peers {
 
 Result<std::unique_ptr<Peers>> Peers::open(os::EventLoop& loop,
                                            const std::filesystem::path& peers_dir, NodeId node,
-                                           Handlers handlers) {
-  auto peers = std::make_unique<rpc::GrpcPeers>(loop, TRY(os::SocketDirectory::open(peers_dir)),
-                                                node, std::move(handlers));
+                                           const Network& network, Handlers handlers) {
+  rpc::Routes routes = TRY(rpc::Routes::open(peers_dir, node, network));
+  auto peers = std::make_unique<rpc::GrpcPeers>(loop, std::move(routes), node, std::move(handlers));
   TRY(peers->start());
   return peers;
 }

@@ -1,11 +1,10 @@
 // Calls the other node managers.
 #pragma once
 
-#include <grpcpp/create_channel.h>
-
 #include "nodemgr/peers.hpp"
 #include "nodemgr/rpc/completions.hpp"
 #include "nodemgr/rpc/conversions.hpp"
+#include "nodemgr/rpc/routes.hpp"
 #include "proto/peer.grpc.pb.h"
 #include "sisci/local/runtime_dir.hpp"
 
@@ -18,8 +17,7 @@ class PeerClient {
   // Less than a program waits for us, so that it hears which manager is at fault.
   static constexpr auto kPatience = local::kRequestTimeout - std::chrono::seconds(1);
 
-  PeerClient(grpc::CompletionQueue* queue, std::function<std::string(NodeId)> address_of)
-      : queue_(queue), address_of_(std::move(address_of)) {}
+  PeerClient(grpc::CompletionQueue* queue, const Routes& routes) : queue_(queue), routes_(routes) {}
 
   /// `method` is one of the stub's Async functions. With no `patience` it waits for ever.
   template <class Reply, class Method, class Request>
@@ -64,13 +62,7 @@ class PeerClient {
   std::shared_ptr<Stub> stub_for(NodeId node) {
     std::shared_ptr<Stub>& stub = stubs_[node];
     if (!stub) {
-      grpc::ChannelArguments arguments;
-      // Otherwise a new channel would inherit the back-off of the one that failed.
-      arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-      arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-      arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
-      stub = proto::Peer::NewStub(grpc::CreateCustomChannel(
-          address_of_(node), grpc::InsecureChannelCredentials(), arguments));
+      stub = proto::Peer::NewStub(routes_.channel_to(node));
     }
     return stub;
   }
@@ -83,11 +75,11 @@ class PeerClient {
     if (stubs_[node] == stub) {
       stubs_.erase(node);
     }
-    return fail(Errc::node_unreachable, "{}", local::manager_gone(node).message());
+    return routes_.explain_failure(node, status);
   }
 
   grpc::CompletionQueue* queue_;
-  std::function<std::string(NodeId)> address_of_;
+  const Routes& routes_;
   std::map<NodeId, std::shared_ptr<Stub>> stubs_;
   std::set<grpc::ClientContext*> open_calls_;
 };

@@ -6,6 +6,7 @@
 #include "nodemgr/peers.hpp"
 #include "nodemgr/rpc/completions.hpp"
 #include "nodemgr/rpc/conversions.hpp"
+#include "nodemgr/rpc/routes.hpp"
 #include "proto/peer.grpc.pb.h"
 #include "sisci/os/random.hpp"
 
@@ -53,17 +54,22 @@ class PeerServer {
   template <class Order, class Request, class Reply>
   void expect(Order order, Result<> (PeerServer::*handle)(const Shared<Request, Reply>&)) {
     auto exchange = std::make_shared<Exchange<Request, Reply>>();
-    (service_.*order)(&exchange->context, &exchange->request, &exchange->writer, queue_, queue_,
-                      tag([this, order, handle, exchange](bool ok) {
-                        if (!ok) {
-                          return;
-                        }
-                        expect(order, handle);
-                        if (const Result<> handled = (this->*handle)(exchange); !handled) {
-                          write(handled.error(), *exchange->reply.mutable_refusal());
-                          finish(exchange);
-                        }
-                      }));
+    (service_.*order)(
+        &exchange->context, &exchange->request, &exchange->writer, queue_, queue_,
+        tag([this, order, handle, exchange](bool ok) {
+          if (!ok) {
+            return;
+          }
+          expect(order, handle);
+          const Result<> handled =
+              check_identity(exchange->context, exchange->request.caller().node()).and_then([&] {
+                return (this->*handle)(exchange);
+              });
+          if (!handled) {
+            write(handled.error(), *exchange->reply.mutable_refusal());
+            finish(exchange);
+          }
+        }));
   }
 
   template <class Request, class Reply>

@@ -328,6 +328,9 @@ Result<> Duplex::close() {
     lock.unlock();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     lock.lock();
+    if (tether_) {
+      tether_->check_link();  // Our own barrier may be the only one to have seen a failure.
+    }
     landed = has_landed();
   }
   enter(Step::closed);

@@ -7,6 +7,8 @@ constexpr std::size_t kMaxDepth = std::size_t{1} << 20;
 
 // Long enough to dwarf the claim, short enough to share out evenly and to abort promptly.
 constexpr std::size_t kChunkBytes = std::size_t{128} << 10;
+// An engine's claim includes a system call and an interrupt.
+constexpr std::size_t kEngineChunkBytes = std::size_t{1} << 20;
 
 // The lock is held for well under a microsecond, so sleeping on it never pays.
 constexpr int kLockSpins = 200;
@@ -15,9 +17,8 @@ Result<> copy_part(const DmaQueueCore::Transfer& transfer, const DmaRange& range
                    std::size_t size) noexcept {
   const Bytes local = transfer.local.subspan(range.local_offset + at, size);
   const copier::Route route = copier::route_for(range.size);
-  return transfer.direction == DmaQueueCore::Direction::push
-             ? transfer.remote->write(range.remote_offset + at, local, route)
-             : transfer.remote->read(range.remote_offset + at, local, route);
+  return transfer.remote->copy_by_engine(transfer.direction, range.remote_offset + at, local,
+                                         route);
 }
 
 Result<std::size_t> total_of(const DmaQueueCore::Transfer& transfer, DmaQueue::Ranges ranges) {
@@ -97,7 +98,12 @@ Result<> DmaQueueCore::submit(const Transfer& transfer, DmaQueue::Ranges ranges,
 void DmaQueueCore::copy_all() {
   while (queued_ != 0) {
     const Job& job = jobs_[oldest_];
-    if (const Result<> copied = copy_part(job.transfer, job.range, 0, job.range.size); !copied) {
+    // On the CPU, which is done with so little before an engine has started.
+    const Result<> copied = job.transfer.remote->copy(
+        job.transfer.direction, job.range.remote_offset,
+        job.transfer.local.subspan(job.range.local_offset, job.range.size),
+        copier::route_for(job.range.size));
+    if (!copied) {
       failure_ = copied.error();
     }
     settle();
@@ -147,7 +153,8 @@ bool DmaQueueCore::copy_chunk(Lock& lock) {
   // It stays in place until settle() finds no chunk being copied.
   const Job& job = jobs_[oldest_];
   const std::size_t at = claimed_;
-  const std::size_t size = std::min(kChunkBytes, job.range.size - at);
+  const std::size_t chunk = job.transfer.remote->has_engine() ? kEngineChunkBytes : kChunkBytes;
+  const std::size_t size = std::min(chunk, job.range.size - at);
   if (size == 0 && copying_ != 0) {
     return false;
   }

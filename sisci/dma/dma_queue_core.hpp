@@ -13,7 +13,7 @@ namespace porpoise::detail {
 /// side by side. The next range starts only when all of those are done.
 class DmaQueueCore {
  public:
-  enum class Direction : std::uint8_t { push, pull };
+  using Direction = fabric::Direction;
 
   struct Transfer {
     Direction direction{};

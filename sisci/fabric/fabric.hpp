@@ -21,9 +21,11 @@ struct Traits {
 struct LinkState {
   bool up = false;
   std::uint64_t changes = 0;  ///< Equal at two times only if no store vanished in between.
-
-  friend bool operator==(const LinkState&, const LinkState&) = default;
+  bool revoked = false;  ///< The far end has taken its memory away. A `cut` notice says so too.
 };
+
+enum class Direction : std::uint8_t { push, pull };
+enum class EngineCopy : std::uint8_t { done, declined, failed };
 
 /// Each end of a connection can be woken for two reasons, by two threads.
 enum class Bell : std::uint8_t { data, room };
@@ -75,6 +77,9 @@ class Connection {
   [[nodiscard]] virtual os::Memory far_memory() const = 0;
   virtual void drop_far_memory() noexcept = 0;
 
+  /// Takes this end's memory from the far end, on a fabric that can enforce that.
+  virtual void revoke() {}
+
   // ---- Data calls. The first three are called only where the fabric cannot map.
 
   /// A posted write. An aligned 8-byte word within it lands whole.
@@ -83,6 +88,19 @@ class Connection {
   virtual void get(std::size_t offset, Bytes to) noexcept = 0;
   /// Sends earlier puts on their way, ahead of later ones and of this thread's later loads.
   virtual void fence() noexcept = 0;
+
+  /// Where memory is not coherent: a round trip, which no posted write in either direction passes.
+  /// If any was lost, link() shows that afterwards.
+  virtual void read_back() noexcept {
+    std::byte ignored{};
+    get(0, {&ignored, 1});
+  }
+
+  /// Copies on a DMA engine, and waits for it. What it declines is left to the CPU.
+  virtual EngineCopy copy_by_engine(Direction /*direction*/, std::size_t /*offset*/,
+                                    Bytes /*local*/) noexcept {
+    return EngineCopy::declined;
+  }
 
   /// Rings a doorbell that the far end attached, behind all fenced writes.
   virtual void ring(Bell bell) noexcept = 0;
@@ -96,7 +114,7 @@ class Connection {
   virtual void send(const Notice& notice) = 0;
   virtual std::optional<Notice> receive() = 0;
 
-  /// Readable while receive() has something.
+  /// Readable while receive() has something, and on some fabrics when link() has changed.
   [[nodiscard]] virtual int descriptor() const noexcept = 0;
 
   /// Says goodbye. No notice call may follow.

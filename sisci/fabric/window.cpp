@@ -31,15 +31,4 @@ void Window::read(std::size_t offset, Bytes to, copier::Route route) const noexc
                coherent_ ? route : copier::Route::from_uncached);
 }
 
-void Window::read_back() const noexcept {
-  // Neither a read nor its reply can pass a posted write.
-  std::byte ignored{};
-  if (mapped() == nullptr) {
-    connection_->get(0, {&ignored, 1});
-    return;
-  }
-  ignored = *static_cast<volatile std::byte*>(mapped());
-  os::device_fence();  // Later local loads must wait for the reply.
-}
-
 }  // namespace porpoise::fabric

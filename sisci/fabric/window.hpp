@@ -66,7 +66,7 @@ class Window {
   void barrier() const noexcept {
     full_fence();
     if (!coherent_) {
-      read_back();
+      connection_->read_back();
     }
   }
 
@@ -78,8 +78,6 @@ class Window {
       : connection_(&connection),
         region_(std::move(region)),
         coherent_(connection.traits().coherent) {}
-
-  void read_back() const noexcept;
 
   Connection* connection_;
   os::Region region_;

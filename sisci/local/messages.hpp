@@ -210,8 +210,11 @@ struct PeerNews {
 
 struct AdapterStatus {
   std::string fabric{};
+  std::string device{};  ///< The card's PCI address, if there is one.
   bool link_up = false;
-  auto fields() { return std::tie(fabric, link_up); }
+  bool dma_engine = false;
+  std::vector<std::string> problems{};  ///< Each with its cure.
+  auto fields() { return std::tie(fabric, device, link_up, dma_engine, problems); }
 };
 
 struct UserStatus {
@@ -230,6 +233,7 @@ struct RefusalCount {
 struct Status {
   NodeId node{};
   std::vector<NodeId> nodes{};
+  std::vector<NodeId> elsewhere{};  ///< Those of `nodes` that are on other hosts.
   std::string release{};
   std::vector<AdapterStatus> adapters{};
   std::uint64_t programs = 0;
@@ -240,8 +244,8 @@ struct Status {
   std::vector<UserStatus> users{};
   std::vector<RefusalCount> refusals{};
   auto fields() {
-    return std::tie(node, nodes, release, adapters, programs, segments, memory, memory_limit,
-                    user_quota, users, refusals);
+    return std::tie(node, nodes, elsewhere, release, adapters, programs, segments, memory,
+                    memory_limit, user_quota, users, refusals);
   }
 };
 

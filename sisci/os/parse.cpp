@@ -68,6 +68,28 @@ Result<NodeId> parse_node_id(std::string_view text) {
   return NodeId{id};
 }
 
+Result<std::string> parse_endpoint(std::string_view text, std::uint16_t usual_port) {
+  const bool bare_ipv6 = !text.starts_with('[') && std::count(text.begin(), text.end(), ':') > 1;
+  const std::size_t colon =
+      bare_ipv6 || text.ends_with(']') ? std::string_view::npos : text.rfind(':');
+  const std::string_view host = text.substr(0, colon);
+  std::uint16_t port = usual_port;
+  bool good = !host.empty() && std::all_of(host.begin(), host.end(), [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view(".-_:[]%").find(static_cast<char>(letter)) != std::string_view::npos;
+  });
+  if (colon != std::string_view::npos) {
+    const auto [end, error] = std::from_chars(text.data() + colon + 1, text.end(), port);
+    good = good && error == std::errc() && end == text.end() && port != 0;
+  }
+  if (!good) {
+    return fail(Errc::invalid_argument,
+                "'{}' is not an address; write HOST or HOST:PORT, such as 10.0.0.8:{}", text,
+                usual_port);
+  }
+  return bare_ipv6 ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
 NodeId nth_node_id(unsigned index) {
   const unsigned id = (index + 1) * kNodeIdStep;
   return static_cast<NodeId>(id < kBroadcastNodeId ? id : id + kNodeIdStep);

@@ -33,6 +33,13 @@ Result<> lock_if_asked(Bytes pages, Residency residency) {
               limit.rlim_cur == RLIM_INFINITY ? "unlimited" : size_text(limit.rlim_cur));
 }
 
+void fault_in(Bytes pages, std::size_t span) {
+  const auto start = reinterpret_cast<std::uintptr_t>(pages.data());
+  for (std::size_t at = 0; at < pages.size(); at += span - (start + at) % span) {
+    [[maybe_unused]] const std::byte touched = *static_cast<volatile std::byte*>(&pages[at]);
+  }
+}
+
 }  // namespace
 
 std::size_t page_size() noexcept {
@@ -45,6 +52,9 @@ std::size_t round_up_to_pages(std::size_t bytes) noexcept {
 }
 
 Result<> reserve(const Memory& memory) {
+  if (memory.fault_span != 0) {
+    return {};
+  }
   // In steps: a signal undoes a whole fallocate, and others allocate while we do.
   for (std::uint64_t done = 0; done < memory.size;) {
     const std::uint64_t left = memory.size - done;
@@ -97,7 +107,11 @@ Result<Region> Region::map(const Memory& memory, const MapRequest& request) {
   }
   const Bytes pages(static_cast<std::byte*>(start), length);
   Region region(pages, pages.subspan(lead, request.size));
-  TRY(lock_if_asked(pages, request.residency));
+  if (memory.fault_span == 0) {
+    TRY(lock_if_asked(pages, request.residency));
+  } else if (request.residency != Residency::on_demand) {
+    fault_in(pages, memory.fault_span);
+  }
   return region;
 }
 

@@ -17,9 +17,12 @@ struct Memory {
   SharedFd fd{};
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
+  /// Not zero for a driver's memory. That is always backed and never swapped, but only a fault maps
+  /// it: this many bytes at a time.
+  std::uint32_t fault_span = 0;
 
   explicit operator bool() const noexcept { return fd != nullptr; }
-  auto fields() { return std::tie(fd, offset, size); }
+  auto fields() { return std::tie(fd, offset, size, fault_span); }
 };
 
 /// Backs all of `memory` with pages now, so that no later access can fail for want of one.

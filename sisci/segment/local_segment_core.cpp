@@ -84,6 +84,7 @@ Result<> LocalSegmentCore::withdraw(Withdraw how, std::optional<AdapterNo> adapt
       importer->send({fabric::Notice::Kind::withdrawn});
     } else {
       importer->send({fabric::Notice::Kind::cut});
+      importer->revoke();
       drop(importer, EventKind::disconnected);
     }
   }

@@ -83,8 +83,31 @@ Result<> RemoteMemory::read(std::size_t offset, Bytes to, copier::Route route) c
   const std::uint64_t changes = link_changes();
   TRY(outcome_since(changes));
   window_.read(offset, to, route);
-  window_.full_fence();  // The loads must be over before the link is judged.
+  window_.barrier();  // The loads must be over before the link is judged.
   return outcome_since(changes);
+}
+
+Result<> RemoteMemory::copy(fabric::Direction direction, std::size_t offset, Bytes local,
+                            copier::Route route) const noexcept {
+  return direction == fabric::Direction::push ? write(offset, local, route)
+                                              : read(offset, local, route);
+}
+
+Result<> RemoteMemory::copy_by_engine(fabric::Direction direction, std::size_t offset, Bytes local,
+                                      copier::Route route) const noexcept {
+  const std::uint64_t changes = link_changes();
+  const fabric::EngineCopy copied = connection_->copy_by_engine(direction, offset, local);
+  if (copied == fabric::EngineCopy::declined) {
+    return copy(direction, offset, local, route);
+  }
+  window_.barrier();
+  TRY(outcome_since(changes));
+  if (copied == fabric::EngineCopy::failed) {
+    return fail_fixed(Errc::system,
+                      "the DMA engine failed; see the kernel log, or load porpoise_ntb with "
+                      "use_dma=0 to copy on the CPU");
+  }
+  return {};
 }
 
 SequenceStatus RemoteMemory::status_since(std::uint64_t changes) const noexcept {
@@ -92,6 +115,9 @@ SequenceStatus RemoteMemory::status_since(std::uint64_t changes) const noexcept 
     return SequenceStatus::disconnected;
   }
   const fabric::LinkState link = connection_->link();
+  if (link.revoked) {
+    return SequenceStatus::disconnected;
+  }
   if (!link.up) {
     return SequenceStatus::link_down;
   }
@@ -103,7 +129,7 @@ Result<> RemoteMemory::outcome_since(std::uint64_t changes) const noexcept {
     case SequenceStatus::ok:
       return {};
     case SequenceStatus::disconnected:
-      return failure_for(fate_);
+      return failure_for(fate_ == Fate::connected ? Fate::cut : fate_.load());
     case SequenceStatus::retry:
       return fail_fixed(Errc::link_down, "the link went down during the transfer; repeat it");
     default:

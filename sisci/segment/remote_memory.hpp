@@ -34,6 +34,12 @@ class RemoteMemory : public std::enable_shared_from_this<RemoteMemory> {
   [[nodiscard]] Result<> write(std::size_t offset, ConstBytes from,
                                copier::Route route) const noexcept;
   [[nodiscard]] Result<> read(std::size_t offset, Bytes to, copier::Route route) const noexcept;
+  [[nodiscard]] Result<> copy(fabric::Direction direction, std::size_t offset, Bytes local,
+                              copier::Route route) const noexcept;
+  /// The same on the adapter's DMA engine, where that can do it.
+  [[nodiscard]] Result<> copy_by_engine(fabric::Direction direction, std::size_t offset,
+                                        Bytes local, copier::Route route) const noexcept;
+  [[nodiscard]] bool has_engine() const noexcept { return connection_->traits().dma_engine; }
 
   void barrier() const noexcept { window_.barrier(); }
   [[nodiscard]] std::uint64_t link_changes() const noexcept { return connection_->link().changes; }

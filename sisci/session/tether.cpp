@@ -32,7 +32,7 @@ void Tether::report_to(Handlers handlers) {
 
 void Tether::check_link() {
   const fabric::LinkState before = std::exchange(link_, connection_->link());
-  if (link_ == before || !watch_ || !handlers_.on_link) {
+  if (link_.changes == before.changes || !watch_ || !handlers_.on_link) {
     return;
   }
   // A failure that was over before we looked still lost stores, so it is still reported.
@@ -46,6 +46,7 @@ void Tether::check_link() {
 
 void Tether::on_readable() {
   const std::optional<fabric::Notice> notice = connection_->receive();
+  check_link();  // After the receive, which is what stops a change from waking us again.
   if (!notice) {
     return;
   }

@@ -26,6 +26,7 @@ class Tether {
   void report_to(Handlers handlers);
 
   void send(const fabric::Notice& notice) { connection_->send(notice); }
+  void revoke() { connection_->revoke(); }
   void check_link();
 
   [[nodiscard]] AdapterNo adapter() const noexcept { return far_.adapter; }

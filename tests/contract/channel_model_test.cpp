@@ -127,6 +127,7 @@ class Model {
 CONTRACT_SUITE(RandomOperations, {.fabrics = 2});
 
 TEST_P(RandomOperations, LeaveAChannelEqualToAQueueOfMessages) {
+  NEEDS_TWO_FABRICS();
   auto listener = ok(Listener::create(near, kPort));
   for (std::uint64_t seed = 0; seed < 12; ++seed) {
     auto sender = ok(Channel::connect(near, kNear, kPort, {.max_message = kMax}));

@@ -40,6 +40,7 @@ ON_EVERY_FABRIC(LongOutages);
 AdapterNo adapter_for(unsigned round) { return round % 2 == 0 ? kSecondAdapter : AdapterNo{0}; }
 
 TEST_P(Paths, StartAtZeroOnTheChosenAdapter) {
+  NEEDS_TWO_FABRICS();
   const auto other = open_channel(near, far, {.adapter = kSecondAdapter});
   const ChannelPosition position = other.near.position();
   EXPECT_EQ(position.sent + position.acknowledged + position.received + position.epoch, 0U);
@@ -59,6 +60,7 @@ TEST_P(Paths, CountPayloadBytesAndAcknowledgeOnlyConsumedOnes) {
 }
 
 TEST_P(Paths, KeepWhatHadArrivedWhenThePeerDiesInTheMiddleOfAMove) {
+  NEEDS_TWO_FABRICS();
   for (unsigned round = 0; round < 8; ++round) {
     const auto doomed = cluster.start(kFar);
     auto ends = open_channel(near, doomed);
@@ -76,6 +78,7 @@ TEST_P(Paths, KeepWhatHadArrivedWhenThePeerDiesInTheMiddleOfAMove) {
 }
 
 TEST_P(Paths, GiveTheMemoryOfFormerOnesBack) {
+  NEEDS_TWO_FABRICS();
   const std::uint64_t before = cluster.status(kNear).memory_bytes;
   for (unsigned round = 0; round < 4; ++round) {
     ok(ours.resume(adapter_for(round)));
@@ -118,6 +121,7 @@ TEST_P(Paths, RideOutLinkFlapsUnderTraffic) {
 }
 
 TEST_P(Paths, ChangeWithMessagesWaitingAndPartlyRead) {
+  NEEDS_TWO_FABRICS();
   const int descriptor = ours.descriptor();
   const auto count = send_until_full(ours, 100);
   send(theirs, pattern(100, 1));
@@ -136,6 +140,7 @@ TEST_P(Paths, ChangeWithMessagesWaitingAndPartlyRead) {
 }
 
 TEST_P(Paths, KeepAShutdownAcrossAChange) {
+  NEEDS_TWO_FABRICS();
   ok(ours.send(pattern(8, 0)));
   ok(ours.shutdown());
   ok(they_resume(kSecondAdapter).get());
@@ -144,6 +149,7 @@ TEST_P(Paths, KeepAShutdownAcrossAChange) {
 }
 
 TEST_P(Paths, ChangeFromEitherEndUnderTraffic) {
+  NEEDS_TWO_FABRICS();
   const auto echo = Echo::on(theirs);
   Traffic traffic(ours);
   for (unsigned round = 0; round < 12; ++round) {
@@ -157,6 +163,7 @@ TEST_P(Paths, ChangeFromEitherEndUnderTraffic) {
 }
 
 TEST_P(Paths, ChangeFromBothEndsAtOnceUnderTraffic) {
+  NEEDS_TWO_FABRICS();
   const auto echo = Echo::on(theirs);
   Traffic traffic(ours);
   for (unsigned round = 0; round < 20; ++round) {
@@ -170,6 +177,7 @@ TEST_P(Paths, ChangeFromBothEndsAtOnceUnderTraffic) {
 }
 
 TEST_P(Paths, ChangeAwayFromADeadLinkUnderTraffic) {
+  NEEDS_TWO_FABRICS();
   const auto echo = Echo::on(theirs);
   Traffic traffic(ours);
   cluster.link_down(kFar);
@@ -179,6 +187,7 @@ TEST_P(Paths, ChangeAwayFromADeadLinkUnderTraffic) {
 }
 
 TEST_P(Paths, StayAsTheyWereWhenAChangeFails) {
+  NEEDS_TWO_FABRICS();
   cluster.link_down(kFar, kSecondAdapter);
   EXPECT_FAILS(ours.resume(kSecondAdapter), Errc::link_down);
   EXPECT_FAILS(ours.resume(AdapterNo{2}), Errc::no_such_adapter);
@@ -201,6 +210,7 @@ TEST_P(LongOutages, EndWhenTheLinkReturns) {
 }
 
 TEST_P(LongOutages, EndWhenTheChannelIsResumedElsewhere) {
+  NEEDS_TWO_FABRICS();
   ok(ours.resume(kSecondAdapter));
   ASSERT_TRUE(both_ends_reach(kSecondAdapter));
   EXPECT_TRUE(carries_messages());

@@ -1,4 +1,4 @@
-// The fabric contract: what the public headers promise, tested on each fabric in turn.
+// The fabric contract: what the public headers promise, the same on every fabric.
 //
 // The test's own process uses only kNear. Whatever happens on another node happens in a peer, so
 // that the nodes need not share a host.
@@ -7,11 +7,12 @@
 #include <array>
 #include <string>
 
+#include "tests/rig/hosts.hpp"
 #include "tests/rig/steps.hpp"
 
 namespace porpoise::test {
 
-inline constexpr std::array kFabrics{"shm"};
+inline const char* fabric_at_hand() { return other_hosts().empty() ? "shm" : "ntb"; }
 
 class Contract : public testing::TestWithParam<const char*>, protected TwoNodes {
  public:
@@ -35,8 +36,9 @@ class Contract : public testing::TestWithParam<const char*>, protected TwoNodes 
 }  // namespace porpoise::test
 
 /// Runs the tests of a fixture that derives from Contract on every fabric.
-#define ON_EVERY_FABRIC(Suite) \
-  INSTANTIATE_TEST_SUITE_P(Contract, Suite, testing::ValuesIn(kFabrics), Contract::fabric_name)
+#define ON_EVERY_FABRIC(Suite)                                                 \
+  INSTANTIATE_TEST_SUITE_P(Contract, Suite, testing::Values(fabric_at_hand()), \
+                           Contract::fabric_name)
 
 /// The same for a fixture with nothing of its own. The rest are arguments for Contract.
 #define CONTRACT_SUITE(Suite, ...)     \
@@ -49,4 +51,11 @@ class Contract : public testing::TestWithParam<const char*>, protected TwoNodes 
   if (!can_map()) {                                           \
     GTEST_SKIP() << "this fabric cannot map remote segments"; \
   }                                                           \
+  static_assert(true)
+
+/// A borrowed cluster has the adapters that its hosts have.
+#define NEEDS_TWO_FABRICS()                         \
+  if (near.adapters().size() < 2) {                 \
+    GTEST_SKIP() << "these hosts have one adapter"; \
+  }                                                 \
   static_assert(true)

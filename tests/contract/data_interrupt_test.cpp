@@ -84,8 +84,9 @@ TEST_P(DataInterrupts, KeepTheOrderOfEachSenderAndNameItsNode) {
       ASSERT_TRUE(eventually([&] { return ok(own.trigger(data)) == Push::done; }));
     }
   };
-  const auto other = data_interrupt_sender(cluster.start(kThird));
-  const std::array streams{sender.start(stream, kFar), other.start(stream, kThird)};
+  const NodeId another = cluster.last_node() != kFar ? cluster.last_node() : kNear;
+  const auto other = data_interrupt_sender(cluster.start(another));
+  const std::array streams{sender.start(stream, kFar), other.start(stream, another)};
   std::map<NodeId, std::uint64_t> taken;
   for (std::uint64_t count = 0; count < 2 * kEach; ++count) {
     NodeId from{};

@@ -11,6 +11,7 @@ constexpr Event kConnected{EventKind::connected, kFar};
 constexpr Event kDisconnected{EventKind::disconnected, kFar};
 
 TEST_P(SegmentEvents, TellTheOwnerWhoCameAndWentInOrder) {
+  NEEDS_TWO_FABRICS();
   const auto segment = offer(near);
   EXPECT_FAILS(segment.events().wait(kNoWait), Errc::timed_out);
   ok(try_connect(far, kNear, kSecondAdapter));
@@ -37,6 +38,7 @@ TEST_P(SegmentEvents, TellAnImporterOfTheOwnersDeath) {
 }
 
 TEST_P(SegmentEvents, TellBothSidesAboutTheirOwnLinkOnly) {
+  NEEDS_TWO_FABRICS();
   const auto segment = offer(far);
   const auto bystander = connect_to(near);
   EXPECT_EQ(next_event(segment).kind, EventKind::connected);
@@ -115,6 +117,7 @@ TEST_P(SegmentEvents, AllowACallbackToUseTheApiAndDestroyItsOwnHandle) {
 }
 
 TEST_P(SegmentEvents, DropTheOldestWhenTooManyAreUnread) {
+  NEEDS_TWO_FABRICS();
   const auto segment = offer(near);
   const auto oldest = connect_to(far, kNear, kSecondAdapter);
   far.call([](Session& session) {

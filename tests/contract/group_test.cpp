@@ -26,7 +26,7 @@ TEST_P(Groups, StartZeroedOnTheLowestNode) {
 
 TEST_P(Groups, CarryOneStoreToEveryMember) {
   NEEDS_MAPPING();
-  const std::array members{join(far), join(cluster.start(kThird))};
+  const std::array members{join(far), join(cluster.start(cluster.last_node()))};
   const auto own = join(near);
   const auto mapping = ok(own.map());
   fill(mapping.bytes(), 1);
@@ -37,10 +37,10 @@ TEST_P(Groups, CarryOneStoreToEveryMember) {
 }
 
 TEST_P(Groups, LiveOnTheHomeThatTheirMembersChoose) {
-  const auto own = join(near, kBlock, {.home = kThird});
-  EXPECT_EQ(own.node(), kThird);
+  const auto own = join(near, kBlock, {.home = cluster.last_node()});
+  EXPECT_EQ(own.node(), cluster.last_node());
   ok(own.put(0, pattern(kBlock, 1)));
-  EXPECT_TRUE(has_pattern(contents(join(far, kBlock, {.home = kThird})), 1));
+  EXPECT_TRUE(has_pattern(contents(join(far, kBlock, {.home = cluster.last_node()})), 1));
 }
 
 TEST_P(Groups, AreApartFromEachOtherAndFromSegments) {
@@ -64,7 +64,7 @@ TEST_P(Groups, OutliveTheirFirstMemberAndEndWithTheirLast) {
   auto last = join(near);
   ok(last.put(0, pattern(kBlock, 1)));
   far.peer().kill();
-  EXPECT_TRUE(has_pattern(contents(join(cluster.start(kThird), 0)), 1));
+  EXPECT_TRUE(has_pattern(contents(join(cluster.start(cluster.last_node()), 0)), 1));
   last.disconnect();
   ASSERT_TRUE(eventually([&] { return !RemoteSegment::join_group(near, kGroup, 0); }));
   EXPECT_TRUE(all_zero(contents(join(near))));

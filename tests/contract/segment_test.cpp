@@ -189,6 +189,7 @@ TEST_P(Segments, CannotBeUsedThroughAConnectionThatLetGo) {
 }
 
 TEST_P(SegmentsOnTwoFabrics, AreExportedAdapterByAdapter) {
+  NEEDS_TWO_FABRICS();
   auto segment = ok(LocalSegment::create(near, kSegment, kBlock));
   ok(segment.export_on(kSecondAdapter));
   EXPECT_FAILS(try_connect(far), Errc::not_found);
@@ -200,6 +201,7 @@ TEST_P(SegmentsOnTwoFabrics, AreExportedAdapterByAdapter) {
 }
 
 TEST_P(SegmentsOnTwoFabrics, AreOneMemoryAndAreCutOffAdapterByAdapter) {
+  NEEDS_TWO_FABRICS();
   const auto segment = offer(far);
   const auto first = connect_to(near);
   const auto second = connect_to(near, kFar, kSecondAdapter);

@@ -44,6 +44,7 @@ TEST_P(Sequences, NoticeAFailureThatIsOverEachForItself) {
 }
 
 TEST_P(Sequences, IgnoreTheLinksOfOtherFabrics) {
+  NEEDS_TWO_FABRICS();
   cluster.link_down(kFar, kSecondAdapter);
   EXPECT_EQ(sequence.check(), SequenceStatus::ok);
   EXPECT_OK(connection.put(0, pattern(8, 1)));

@@ -8,14 +8,13 @@ CONTRACT_SUITE(Sessions, {.nodes = 3, .fabrics = 2});
 
 TEST_P(Sessions, KnowTheirNodeAndListAllNodesInOrder) {
   EXPECT_EQ(near.node(), kNear);
-  EXPECT_EQ(near.nodes(), (std::vector{kNear, kFar, kThird}));
-  far.call([](Session& session) {
-    EXPECT_EQ(session.node(), kFar);
-    EXPECT_EQ(session.nodes(), (std::vector{kNear, kFar, kThird}));
-  });
+  EXPECT_EQ(near.nodes(), cluster.first_nodes());
+  EXPECT_EQ(far.call([](Session& session) { return session.node(); }), kFar);
+  EXPECT_EQ(far.call([](Session& session) { return session.nodes(); }), cluster.first_nodes());
 }
 
 TEST_P(Sessions, ListOneAdapterForEachFabric) {
+  NEEDS_TWO_FABRICS();
   const auto adapters = near.adapters();
   ASSERT_EQ(adapters.size(), 2U);
   for (std::uint8_t number = 0; number < 2; ++number) {
@@ -35,6 +34,7 @@ TEST_P(Sessions, CanMapUnlessTheLinkIsSimulated) {
 }
 
 TEST_P(Sessions, SeeTheStateOfEachLink) {
+  NEEDS_TWO_FABRICS();
   cluster.link_down(kNear, kSecondAdapter);
   EXPECT_TRUE(eventually([&] { return !near.adapters().at(1).link_up; }));
   EXPECT_TRUE(near.adapters().at(0).link_up);
@@ -43,21 +43,24 @@ TEST_P(Sessions, SeeTheStateOfEachLink) {
 }
 
 TEST_P(Sessions, ProbeEveryNodeOnEveryAdapter) {
-  for (const NodeId node : {kNear, kFar, kThird}) {
+  NEEDS_TWO_FABRICS();
+  for (const NodeId node : cluster.first_nodes()) {
     EXPECT_OK(near.probe(node));
     EXPECT_OK(near.probe(node, kSecondAdapter));
   }
 }
 
 TEST_P(Sessions, LearnFromAProbeWhatIsInTheWay) {
+  NEEDS_TWO_FABRICS();
   EXPECT_FAILS(near.probe(NodeId{16}), Errc::no_such_node);
   EXPECT_FAILS(near.probe(kFar, AdapterNo{2}), Errc::no_such_adapter);
   cluster.link_down(kFar);
   EXPECT_FAILS(near.probe(kFar), Errc::link_down);
   EXPECT_OK(near.probe(kFar, kSecondAdapter));
-  EXPECT_OK(near.probe(kThird));
-  cluster.kill_manager(kThird);
-  EXPECT_FAILS(near.probe(kThird), Errc::node_unreachable);
+  const NodeId last = cluster.last_node();
+  EXPECT_EQ(near.probe(last).has_value(), last != kFar);
+  cluster.kill_manager(last);
+  EXPECT_FAILS(near.probe(last, kSecondAdapter), Errc::node_unreachable);
 }
 
 TEST_P(Sessions, LiveAsLongAsAnythingMadeFromThem) {

@@ -112,6 +112,7 @@ TEST_P(WaitSets, NoticeANewlyReadyMemberBesideOneThatAlwaysIs) {
 }
 
 TEST_P(WaitSets, WakeASleeperForAMessageEvenOnANewPath) {
+  NEEDS_TWO_FABRICS();
   populate(3);
   for (const bool moved : {false, true}) {
     if (moved) {

@@ -1,5 +1,4 @@
-#include "nodemgr/memory_pool.hpp"
-
+#include "nodemgr/memfd_pool.hpp"
 #include "tests/rig/expect.hpp"
 #include "tests/rig/files.hpp"
 
@@ -14,7 +13,7 @@ struct Pool {
 
   std::shared_ptr<os::EventLoop> loop = ok(os::EventLoop::create());
   nodemgr::Accounts accounts;
-  std::unique_ptr<nodemgr::MemoryPool> pool = ok(nodemgr::MemoryPool::create(*loop, accounts));
+  std::unique_ptr<nodemgr::MemoryPool> pool = ok(nodemgr::open_memfd_pool(*loop, accounts));
 };
 
 TEST(MemoryPool, KeepsEachUserToTheQuotaAndAllToTheNodesLimit) {

@@ -5,6 +5,7 @@ add_library(
   cluster.cpp
   expect.cpp
   files.cpp
+  hosts.cpp
   pattern.cpp
   peer.cpp
   peer_link.cpp
@@ -18,7 +19,7 @@ add_library(
 target_link_libraries(
   porpoise_rig
   PUBLIC sisci GTest::gmock Threads::Threads
-  PRIVATE porpoise_settings nlohmann_json::nlohmann_json)
+  PRIVATE porpoise_local porpoise_settings nlohmann_json::nlohmann_json)
 
 porpoise_test(
   rig_test

@@ -6,7 +6,9 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "sisci/local/blocking_client.hpp"
 #include "tests/rig/expect.hpp"
+#include "tests/rig/hosts.hpp"
 #include "tests/rig/syscall.hpp"
 
 namespace porpoise::test {
@@ -41,8 +43,11 @@ std::string logs_in(const fs::path& directory) {
 
 Cluster::Cluster(ClusterOptions options)
     : options_(std::move(options)),
-      runtime_dir_(home_.path() / options_.directory),
-      lifeline_(hire_janitor(home_.path(), environment())) {
+      runtime_dir_(is_borrowed() ? local::find_runtime_dir() : home_.path() / options_.directory) {
+  if (is_borrowed()) {
+    return;
+  }
+  lifeline_ = hire_janitor(home_.path(), environment());
   // Other users may pass through, but see nothing.
   fs::create_directories(runtime_dir_);
   for (auto step = runtime_dir_; step != home_.path().parent_path(); step = step.parent_path()) {
@@ -60,6 +65,10 @@ Cluster::Cluster(ClusterOptions options)
 
 Cluster::~Cluster() {
   try {
+    if (is_borrowed()) {
+      give_back();
+      return;
+    }
     take_down();
     ::send(lifeline_.get(), "\n", 1, MSG_NOSIGNAL);
   } catch (const std::exception& error) {
@@ -78,16 +87,42 @@ void Cluster::take_down() const {
   EXPECT_TRUE(exits(porpoise({"local", "down"}), 0));
 }
 
-Environment Cluster::environment() const { return {{"PORPOISE_RUNTIME_DIR", runtime_dir_}}; }
-
-Outcome Cluster::porpoise(const Arguments& arguments) const {
-  Arguments command{program("porpoise")};
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  return run(command, environment());
+void Cluster::give_back() const {
+  restart_borrowed_managers();
+  for (const auto& [node, adapter] : std::exchange(disabled_, {})) {
+    link_up(node, adapter);
+  }
+  auto manager = ok(local::BlockingClient::connect(runtime_dir_, kNear));
+  EXPECT_TRUE(eventually([&] { return ok(manager.ask(local::GetStatus{})).memory == 0; }))
+      << "memory has leaked, or another program uses the cluster";
 }
 
-void Cluster::require(const Arguments& arguments) const {
-  if (const Outcome outcome = porpoise(arguments); outcome.status != 0) {
+void Cluster::restart_borrowed_managers() const {
+  const std::set<NodeId> nodes = std::exchange(killed_, {});
+  for (const NodeId node : nodes) {
+    start_manager_on(host_of(node));
+  }
+  for (const NodeId node : nodes) {
+    EXPECT_TRUE(eventually([&] { return status_if_running(node).has_value(); }));
+  }
+}
+
+std::vector<NodeId> Cluster::first_nodes() const {
+  std::vector nodes{kNear, kFar, kThird};
+  nodes.resize(std::min<std::size_t>(3, is_borrowed() ? other_hosts().size() + 1 : options_.nodes));
+  return nodes;
+}
+
+Environment Cluster::environment() const { return {{"PORPOISE_RUNTIME_DIR", runtime_dir_}}; }
+
+Outcome Cluster::porpoise(const Arguments& arguments, NodeId node) const {
+  Arguments command{program("porpoise")};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  return run(on_host(is_borrowed() ? host_of(node) : "", command), environment());
+}
+
+void Cluster::require(const Arguments& arguments, NodeId node) const {
+  if (const Outcome outcome = porpoise(arguments, node); outcome.status != 0) {
     throw std::runtime_error("porpoise " + testing::PrintToString(arguments) + ": " +
                              testing::PrintToString(outcome));
   }
@@ -105,11 +140,17 @@ Session Cluster::open(NodeId node, SessionOptions options) const {
 
 Remote<Session> Cluster::start(NodeId node, SessionOptions options,
                                const PeerOptions& process) const {
-  return Peer(process).make([](const SessionOptions& given) { return ok(Session::open(given)); },
-                            on(node, std::move(options)));
+  PeerOptions placed = process;
+  placed.host = is_borrowed() ? host_of(node) : "";
+  return Peer(placed).make([](const SessionOptions& given) { return ok(Session::open(given)); },
+                           on(node, std::move(options)));
 }
 
 void Cluster::up() const {
+  if (is_borrowed()) {
+    restart_borrowed_managers();
+    return;
+  }
   Arguments command{"local",     "up",
                     "--nodes",   text(options_.nodes),
                     "--fabric",  options_.fabric,
@@ -121,27 +162,49 @@ void Cluster::up() const {
 }
 
 void Cluster::set_link(const char* state, NodeId node, AdapterNo adapter) const {
-  require({"link", state, "--node", text(node), "--adapter", text(adapter)});
+  require({"link", state, "--node", text(node), "--adapter", text(adapter)}, node);
 }
 
-void Cluster::link_down(NodeId node, AdapterNo adapter) const { set_link("down", node, adapter); }
+void Cluster::link_down(NodeId node, AdapterNo adapter) const {
+  disabled_.emplace(node, adapter);
+  set_link("down", node, adapter);
+}
 
-void Cluster::link_up(NodeId node, AdapterNo adapter) const { set_link("up", node, adapter); }
+void Cluster::link_up(NodeId node, AdapterNo adapter) const {
+  set_link("up", node, adapter);
+  disabled_.erase({node, adapter});
+}
 
-void Cluster::kill_manager(NodeId node) const { kill_and_wait(status(node).pid); }
+void Cluster::kill_manager(NodeId node) const {
+  const pid_t manager = status(node).pid;
+  if (!is_borrowed()) {
+    kill_and_wait(manager);
+    return;
+  }
+  killed_.insert(node);
+  EXPECT_TRUE(exits(run(on_host(host_of(node), {"sh", "-c", "kill -KILL " + text(manager)})), 0));
+  EXPECT_TRUE(eventually([&] { return !status_if_running(node); }));
+}
 
 NodeStatus Cluster::status(NodeId node) const {
-  const Outcome outcome = porpoise({"status", "--json"});
+  if (const std::optional<NodeStatus> found = status_if_running(node)) {
+    return *found;
+  }
+  throw std::runtime_error("node " + text(node) + " does not run");
+}
+
+std::optional<NodeStatus> Cluster::status_if_running(NodeId node) const {
+  const Outcome outcome = porpoise({"status", "--json"}, node);
   const auto report = nlohmann::json::parse(outcome.out);
   for (const auto& entry : report.at("nodes")) {
     if (entry.at("node") == static_cast<unsigned>(node) && entry.at("running") == true) {
-      return {.pid = entry.at("pid"),
-              .programs = entry.at("programs"),
-              .segments = entry.at("segments"),
-              .memory_bytes = entry.at("memory_bytes")};
+      return NodeStatus{.pid = entry.at("pid"),
+                        .programs = entry.at("programs"),
+                        .segments = entry.at("segments"),
+                        .memory_bytes = entry.at("memory_bytes")};
     }
   }
-  throw std::runtime_error("node " + text(node) + " does not run: " + outcome.out);
+  return std::nullopt;
 }
 
 }  // namespace porpoise::test

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <porpoise/session.hpp>
+#include <set>
 
 #include "tests/rig/files.hpp"
 #include "tests/rig/peer.hpp"
@@ -17,6 +18,7 @@ inline constexpr NodeId kThird{12};
 struct ClusterOptions {
   unsigned nodes = 2;  ///< Zero starts none, and leaves that to the test.
   unsigned fabrics = 1;
+  /// "ntb" borrows the cluster of hosts.hpp, which has the shape that it has.
   std::string fabric = "shm";
   std::string user_quota{};       ///< Such as "4M". Empty for the default.
   std::string directory = "run";  ///< The runtime directory, below a temporary one.
@@ -32,6 +34,7 @@ struct NodeStatus {
 
 /// Lives in a private runtime directory, and is taken down even if the test crashes.
 /// The managers' logs are shown if the test fails.
+/// A borrowed cluster is instead put back as it was, and must then have all its memory again.
 class Cluster {
  public:
   explicit Cluster(ClusterOptions options = {});
@@ -43,8 +46,13 @@ class Cluster {
   /// What a program needs to find this cluster.
   [[nodiscard]] Environment environment() const;
 
-  /// Runs `porpoise ARGUMENTS...` on this cluster.
-  [[nodiscard]] Outcome porpoise(const Arguments& arguments) const;
+  /// Its first three nodes, or fewer.
+  [[nodiscard]] std::vector<NodeId> first_nodes() const;
+  /// kThird, or kFar if there are only two nodes.
+  [[nodiscard]] NodeId last_node() const { return first_nodes().back(); }
+
+  /// Runs `porpoise ARGUMENTS...` on this cluster, on the host of `node`.
+  [[nodiscard]] Outcome porpoise(const Arguments& arguments, NodeId node = kNear) const;
 
   /// A session in this process.
   [[nodiscard]] Session open(NodeId node, SessionOptions options = {}) const;
@@ -62,15 +70,21 @@ class Cluster {
   [[nodiscard]] NodeStatus status(NodeId node) const;
 
  private:
-  void require(const Arguments& arguments) const;
+  [[nodiscard]] bool is_borrowed() const { return options_.fabric == "ntb"; }
+  [[nodiscard]] std::optional<NodeStatus> status_if_running(NodeId node) const;
+  void require(const Arguments& arguments, NodeId node = kNear) const;
   void set_link(const char* state, NodeId node, AdapterNo adapter) const;
   [[nodiscard]] SessionOptions on(NodeId node, SessionOptions options) const;
   void take_down() const;
+  void restart_borrowed_managers() const;
+  void give_back() const;
 
   ClusterOptions options_;
   TempDir home_;
   std::filesystem::path runtime_dir_;
   os::Fd lifeline_;
+  mutable std::set<std::pair<NodeId, AdapterNo>> disabled_;
+  mutable std::set<NodeId> killed_;
 };
 
 /// An id or other enumerator in decimal, as commands take it and messages give it.

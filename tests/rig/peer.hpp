@@ -73,6 +73,7 @@ class Peer {
   /// Sends SIGKILL, and returns once the peer is dead.
   void kill() const { link_->kill(); }
   [[nodiscard]] pid_t pid() const { return link_->pid(); }
+  [[nodiscard]] const std::string& host() const { return link_->host(); }
 
  private:
   template <class T>

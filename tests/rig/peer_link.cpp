@@ -7,6 +7,7 @@
 
 #include "tests/rig/expect.hpp"
 #include "tests/rig/files.hpp"
+#include "tests/rig/hosts.hpp"
 #include "tests/rig/syscall.hpp"
 
 namespace porpoise::test {
@@ -19,6 +20,15 @@ Arguments peer_command(bool isolated) {
   return {this_executable()};
 }
 
+Arguments distant_peer_command(const PeerOptions& options) {
+  Arguments command{"env", std::string(kPeerVariable).append("=").append(kAnswerOnOutput)};
+  for (const auto& [name, value] : options.environment) {
+    command.emplace_back(name).append("=").append(value);
+  }
+  command.push_back(this_executable());
+  return on_host(options.host, command);
+}
+
 void relay_failure(Wire& report) {
   const auto file = report.take<std::string>();
   const auto line = report.take<int>();
@@ -27,21 +37,31 @@ void relay_failure(Wire& report) {
 
 }  // namespace
 
-PeerLink::PeerLink(const PeerOptions& options) {
+PeerLink::PeerLink(const PeerOptions& options) : host_(options.host) {
   std::array<int, 2> ends{};
   checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   socket_.reset(ends[0]);
   const os::Fd theirs(ends[1]);
+  if (!host_.empty()) {
+    process_.emplace(distant_peer_command(options), Environment(), theirs.get(), theirs.get());
+    start(request_for([](Wire& /*request*/, Wire& reply) { reply.put(::getpid()); }));
+    pid_ = finish().take<pid_t>();
+    return;
+  }
   Environment environment = options.environment;
   environment[kPeerVariable] = "1";
   process_.emplace(peer_command(options.isolated), environment, theirs.get());
+  pid_ = process_->pid();
 }
 
 PeerLink::~PeerLink() {
-  if (state_ != State::idle) {
-    return;
-  }
   try {
+    if (state_ == State::busy && !host_.empty()) {
+      kill();  // Ending ssh need not end it.
+    }
+    if (state_ != State::idle) {
+      return;
+    }
     ::shutdown(socket_.get(), SHUT_WR);
     next_answer();
     EXPECT_TRUE(exits(process_->finish(), 0)) << "a peer did not end cleanly";
@@ -82,6 +102,12 @@ void PeerLink::clean_up(const Wire& request) noexcept {
 
 void PeerLink::kill() {
   state_ = State::dead;
+  if (!host_.empty()) {
+    const std::string command = "kill -KILL " + std::to_string(pid_);
+    EXPECT_TRUE(exits(run({"ssh", host_, command}), 0)) << "the peer had ended already";
+    EXPECT_NE(process_->finish().status, 0);
+    return;
+  }
   EXPECT_TRUE(exits(process_->finish(0ms), 128 + SIGKILL)) << "the peer had ended already";
 }
 

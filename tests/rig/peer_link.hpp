@@ -20,6 +20,7 @@ struct PeerOptions {
   std::optional<User> user{};  ///< Needs root.
   bool isolated = false;       ///< In new mount, PID and network namespaces. Needs root.
   Environment environment{};
+  std::string host{};  ///< Empty for this one.
 };
 
 /// Takes its arguments from a request, and puts its result into the reply.
@@ -32,7 +33,9 @@ Wire request_for(Procedure procedure);
 enum class Report : std::uint8_t { started, returned, threw, failed };
 
 /// Set in the environment of a test program that is to serve requests on its standard input.
+/// It answers there too, unless the value is kAnswerOnOutput.
 inline constexpr const char* kPeerVariable = "PORPOISE_TEST_PEER";
+inline constexpr std::string_view kAnswerOnOutput = "output";
 
 class PeerLink {
  public:
@@ -50,7 +53,9 @@ class PeerLink {
   void clean_up(const Wire& request) noexcept;
 
   void kill();
-  [[nodiscard]] pid_t pid() const { return process_->pid(); }
+  /// On the peer's own host.
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  [[nodiscard]] const std::string& host() const { return host_; }
 
  private:
   enum class State : std::uint8_t { idle, busy, dead };
@@ -58,6 +63,8 @@ class PeerLink {
   std::optional<Wire> next_answer();
   [[noreturn]] void give_up();
 
+  std::string host_;
+  pid_t pid_ = 0;
   os::Fd socket_;
   std::optional<Process> process_;
   State state_ = State::idle;

@@ -1,4 +1,5 @@
 // The peer's side. A peer is the test program started again: it serves requests and runs no test.
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/prctl.h>
 
@@ -17,12 +18,17 @@ std::uintptr_t origin() { return std::bit_cast<std::uintptr_t>(&request_for); }
 
 class PeerMain : public testing::EmptyTestEventListener {
   void OnTestProgramStart(const testing::UnitTest& /*tests*/) override {
-    if (::secure_getenv(kPeerVariable) == nullptr) {
+    const char* const how = ::secure_getenv(kPeerVariable);
+    if (how == nullptr) {
       return;
     }
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     socket_ = STDIN_FILENO;
-    while (auto request = Wire::receive(socket_)) {
+    if (how == kAnswerOnOutput) {
+      socket_ = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+      ::dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
+    while (auto request = Wire::receive(STDIN_FILENO)) {
       serve(*request);
     }
     // Not _Exit: sanitizers give their verdict in exit handlers.

@@ -84,10 +84,10 @@ std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
                 << outcome.err;
 }
 
-Process::Process(const Arguments& command, const Environment& environment, int input)
+Process::Process(const Arguments& command, const Environment& environment, int input, int output)
     : out_(capture_file()),
       err_(capture_file()),
-      pid_(spawn(command, environment, input, out_.get(), err_.get())) {}
+      pid_(spawn(command, environment, input, output < 0 ? out_.get() : output, err_.get())) {}
 
 Process::~Process() {
   if (!status_) {

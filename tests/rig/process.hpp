@@ -31,8 +31,9 @@ std::ostream& operator<<(std::ostream& stream, const Outcome& outcome);
 /// A child whose output is captured. It is killed if it outlives this object.
 class Process {
  public:
-  /// `input` becomes the standard input; by default that is empty.
-  explicit Process(const Arguments& command, const Environment& environment = {}, int input = -1);
+  /// `input` becomes the standard input; by default that is empty. So for `output`.
+  explicit Process(const Arguments& command, const Environment& environment = {}, int input = -1,
+                   int output = -1);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

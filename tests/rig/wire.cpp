@@ -1,6 +1,7 @@
 #include "tests/rig/wire.hpp"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <stdexcept>
@@ -8,11 +9,17 @@
 namespace porpoise::test {
 namespace {
 
+// A peer on another host may have been given pipes.
+ssize_t send_or_write(int socket, const void* from, std::size_t size) {
+  const ssize_t sent = ::send(socket, from, size, MSG_NOSIGNAL);
+  return sent < 0 && errno == ENOTSOCK ? ::write(socket, from, size) : sent;
+}
+
 // Stopping a process cuts its transfers short, so both directions go on where they left off.
 template <class Transfer, class Byte>
 bool transfer_all(Transfer transfer, int socket, std::span<Byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = transfer(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    const ssize_t count = transfer(socket, bytes.data(), bytes.size());
     if (count > 0) {
       bytes = bytes.subspan(static_cast<std::size_t>(count));
     } else if (count == 0 || errno != EINTR) {
@@ -37,18 +44,18 @@ void Wire::take_bytes(void* to, std::size_t size) {
 
 bool Wire::send(int socket) const {
   const std::size_t size = bytes_.size();
-  return transfer_all(::send, socket, std::as_bytes(std::span(&size, 1))) &&
-         transfer_all(::send, socket, std::span(bytes_.data(), size));
+  const std::string frame = std::string(reinterpret_cast<const char*>(&size), sizeof size) + bytes_;
+  return transfer_all(send_or_write, socket, std::span(frame.data(), frame.size()));
 }
 
 std::optional<Wire> Wire::receive(int socket) {
   std::size_t size = 0;
-  if (!transfer_all(::recv, socket, std::as_writable_bytes(std::span(&size, 1)))) {
+  if (!transfer_all(::read, socket, std::as_writable_bytes(std::span(&size, 1)))) {
     return {};
   }
   Wire wire;
   wire.bytes_.resize(size);
-  if (!transfer_all(::recv, socket, std::span(wire.bytes_.data(), size))) {
+  if (!transfer_all(::read, socket, std::span(wire.bytes_.data(), size))) {
     return {};
   }
   return wire;

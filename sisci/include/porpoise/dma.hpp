@@ -13,7 +13,8 @@ class DmaQueueCore;
 struct DmaOptions {
   /// How many ranges may be waiting, from 1 to 1,048,576.
   std::size_t depth = 256;
-  /// On an idle queue, a transfer of at most this many bytes is done before the call returns.
+  /// On an idle queue, a transfer of at most this many bytes is done before the call returns,
+  /// by the CPU even if the adapter has a DMA engine.
   std::size_t inline_limit = std::size_t{64} << 10;
 };
 

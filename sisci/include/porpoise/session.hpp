@@ -27,7 +27,7 @@ struct SessionOptions {
 
 struct AdapterInfo {
   AdapterNo number{};
-  std::string fabric{};  ///< Such as "shm".
+  std::string fabric{};  ///< "shm" or "ntb".
   bool link_up = false;
   bool can_map = false;     ///< Remote segments can be mapped, not only put to and got from.
   bool dma_engine = false;  ///< DMA runs on hardware, not on the CPU.

@@ -1,4 +1,4 @@
-#include "nodemgr/memory_pool.hpp"
+#include "nodemgr/memfd_pool.hpp"
 
 #include <fcntl.h>
 #include <sys/inotify.h>
@@ -31,28 +31,37 @@ std::optional<struct stat> status_of_block(const os::Memory& memory) {
   }
   const bool genuine =
       status.st_uid == ::geteuid() && (status.st_mode & ALLPERMS) == kMode && memory.offset == 0 &&
-      status.st_size != 0 &&
+      memory.fault_span == 0 && status.st_size != 0 &&
       os::round_up_to_pages(memory.size) == static_cast<std::size_t>(status.st_size);
   return genuine ? std::optional(status) : std::nullopt;
 }
 
-}  // namespace
+class MemfdPool final : public MemoryPool {
+ public:
+  MemfdPool(Accounts& accounts, os::Fd inotify)
+      : accounts_(accounts), inotify_(std::move(inotify)) {}
 
-Result<std::unique_ptr<MemoryPool>> MemoryPool::create(os::EventLoop& loop, Accounts& accounts) {
-  os::Fd inotify(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
-  if (!inotify) {
-    return fail(Errc::limit_reached,
-                "cannot use inotify; raise the sysctl fs.inotify.max_user_instances");
+  Result<> watch(os::EventLoop& loop) {
+    watch_ = TRY(loop.watch(inotify_.get(), [this] { collect(); }));
+    return {};
   }
-  auto pool = std::make_unique<MemoryPool>(accounts, std::move(inotify));
-  pool->watch_ = TRY(loop.watch(pool->inotify_.get(), [raw = pool.get()] { raw->collect(); }));
-  return pool;
-}
 
-Result<os::Memory> MemoryPool::allocate(uid_t uid, std::uint64_t size) {
-  if (size == 0) {
-    return fail(Errc::invalid_argument, "a size of 0 bytes is too small; ask for at least 1");
-  }
+  Result<os::Memory> allocate(uid_t uid, std::uint64_t size) override;
+  Result<> adopt(uid_t uid, const os::Memory& memory) override;
+  [[nodiscard]] bool is_same(const os::Memory& known, const os::Memory& claimed) const override;
+  void collect() override;
+
+ private:
+  Result<int> track(const os::Fd& memory);
+  void recount();
+
+  Accounts& accounts_;
+  os::Fd inotify_;
+  std::map<int, Accounts::Charge> charges_;  // By inotify watch.
+  os::EventLoop::Watch watch_;
+};
+
+Result<os::Memory> MemfdPool::allocate(uid_t uid, std::uint64_t size) {
   collect();
   Accounts::Charge charge = TRY(accounts_.charge_memory(uid, size));
   os::Fd fd(::memfd_create("porpoise", MFD_CLOEXEC | MFD_ALLOW_SEALING));
@@ -64,10 +73,9 @@ Result<os::Memory> MemoryPool::allocate(uid_t uid, std::uint64_t size) {
   return os::Memory{.fd = os::share(std::move(fd)), .size = size};
 }
 
-Result<> MemoryPool::adopt(uid_t uid, const os::Memory& memory) {
+Result<> MemfdPool::adopt(uid_t uid, const os::Memory& memory) {
   if (!status_of_block(memory) || (::fcntl(memory.fd->get(), F_GETFL) & O_ACCMODE) != O_RDWR) {
-    return fail(Errc::permission_denied,
-                "that is not writable memory from a node manager; allocate it there");
+    return refuse_foreign_memory();
   }
   if (const int watch = TRY(track(*memory.fd)); !charges_.contains(watch)) {
     charges_.emplace(watch, accounts_.record_memory(uid, memory.size));
@@ -75,13 +83,13 @@ Result<> MemoryPool::adopt(uid_t uid, const os::Memory& memory) {
   return {};
 }
 
-bool MemoryPool::is_same(const os::Memory& known, const os::Memory& claimed) {
+bool MemfdPool::is_same(const os::Memory& known, const os::Memory& claimed) const {
   const auto first = status_of_block(known);
   const auto second = status_of_block(claimed);
   return first && second && first->st_dev == second->st_dev && first->st_ino == second->st_ino;
 }
 
-Result<int> MemoryPool::track(const os::Fd& memory) {
+Result<int> MemfdPool::track(const os::Fd& memory) {
   // A memfd never moves, so the only event is the IN_IGNORED that ends the watch with the file.
   const int watch = ::inotify_add_watch(inotify_.get(), memory.proc_path().c_str(), IN_MOVE_SELF);
   if (watch >= 0) {
@@ -95,7 +103,7 @@ Result<int> MemoryPool::track(const os::Fd& memory) {
   return fail_errno(errno, "track memory through /proc in the node manager");
 }
 
-void MemoryPool::collect() {
+void MemfdPool::collect() {
   // Events on a file itself carry no name, so they are all of one size.
   using Event = std::array<char, sizeof(inotify_event)>;
   std::array<Event, 256> events{};
@@ -114,7 +122,7 @@ void MemoryPool::collect() {
   }
 }
 
-void MemoryPool::recount() {
+void MemfdPool::recount() {
   constexpr std::string_view kPrefix = "inotify wd:";
   std::set<int> alive;
   std::ifstream info(fmt::format("/proc/self/fdinfo/{}", inotify_.get()));
@@ -126,6 +134,19 @@ void MemoryPool::recount() {
   if (info.eof()) {
     std::erase_if(charges_, [&](const auto& charge) { return !alive.contains(charge.first); });
   }
+}
+
+}  // namespace
+
+Result<std::unique_ptr<MemoryPool>> open_memfd_pool(os::EventLoop& loop, Accounts& accounts) {
+  os::Fd inotify(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+  if (!inotify) {
+    return fail(Errc::limit_reached,
+                "cannot use inotify; raise the sysctl fs.inotify.max_user_instances");
+  }
+  auto pool = std::make_unique<MemfdPool>(accounts, std::move(inotify));
+  TRY(pool->watch(loop));
+  return pool;
 }
 
 }  // namespace porpoise::nodemgr

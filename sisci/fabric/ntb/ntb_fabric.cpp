@@ -1,0 +1,65 @@
+#include "sisci/fabric/ntb/ntb_fabric.hpp"
+
+#include "sisci/fabric/ntb/ntb_connection.hpp"
+#include "sisci/local/codec.hpp"
+#include "sisci/os/failure.hpp"
+
+namespace porpoise::fabric::ntb {
+namespace {
+
+class NtbFabric final : public Fabric {
+ public:
+  NtbFabric(os::Region monitor, const Details& details)
+      : monitor_(std::make_shared<Monitor>(std::move(monitor))),
+        first_link_(details.slot * PORPOISE_MAX_PEERS),
+        dma_engine_(details.dma_engine) {}
+
+  [[nodiscard]] std::string_view name() const noexcept override { return kName; }
+  [[nodiscard]] Traits traits() const noexcept override {
+    return {.can_map = true, .coherent = false, .dma_engine = dma_engine_};
+  }
+
+  /// Whether it reaches any peer.
+  [[nodiscard]] bool link_up() const noexcept override {
+    for (std::uint32_t peer = 0; peer < PORPOISE_MAX_PEERS; ++peer) {
+      if (monitor_->link_changes(first_link_ + peer) % 2 == 0) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  Result<std::shared_ptr<Connection>> open(const local::ConnectionEnd& end) override {
+    return open_connection(end, monitor_);
+  }
+
+ private:
+  std::shared_ptr<const Monitor> monitor_;
+  std::uint32_t first_link_;
+  bool dma_engine_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Fabric>> open_fabric(const os::Packet& details) {
+  if (std::uint32_t version = 0;
+      local::Decoder(details).get(version) && version != PORPOISE_ABI_VERSION) {
+    return fail(Errc::version_mismatch,
+                "driver interface version {} met version {}; use a library and a driver of the "
+                "same release",
+                version, PORPOISE_ABI_VERSION);
+  }
+  const auto parsed = local::unpack<Details>(details);
+  if (!parsed || parsed->slot >= PORPOISE_MAX_ADAPTERS) {
+    return fail(Errc::protocol_error, "the node manager described its ntb adapter wrongly");
+  }
+  if (!parsed->monitor) {
+    return fail(Errc::limit_reached, "the node manager is out of descriptors; see its log");
+  }
+  // Each connection touches the pages that it needs as it opens.
+  const os::MapRequest all{.size = Monitor::size(), .access = Access::read};
+  os::Region monitor = TRY(os::Region::map(memory_of(parsed->monitor, all.size), all));
+  return std::make_shared<NtbFabric>(std::move(monitor), *parsed);
+}
+
+}  // namespace porpoise::fabric::ntb

@@ -1,0 +1,15 @@
+# Programs that need the driver. The tests in tests/guests run them, inside guests.
+if(PORPOISE_SANITIZE)
+  return()
+endif()
+
+add_executable(driver_test interface_test.cpp refusal_test.cpp)
+add_executable(ntb_fabric_test fabric_test.cpp)
+add_executable(ntb_traffic traffic.cpp)
+target_link_libraries(driver_test PRIVATE porpoise_os GTest::gmock_main)
+target_link_libraries(ntb_fabric_test PRIVATE GTest::gmock_main)
+target_link_libraries(ntb_traffic PRIVATE fmt::fmt)
+foreach(name driver_test ntb_fabric_test ntb_traffic)
+  target_link_libraries(${name} PRIVATE porpoise_rig porpoise_settings)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endforeach()
