@@ -93,6 +93,7 @@ static inline void ivntb_interrupt(struct ivntb *dev, int id, enum ivntb_vector 
 /* link.c */
 int ivntb_run_command(struct ivntb *dev, const struct ivntb_command *command);
 int ivntb_reset(struct ivntb *dev);
+bool ivntb_link_is_coming_up(struct ivntb *dev);
 irqreturn_t ivntb_host_irq(int irq, void *data);
 void ivntb_init_link(struct ivntb *dev);
 

@@ -49,10 +49,13 @@ struct ivntb_command {
 /* A link report has a bit for each port whose link is up, and a serial number above those. */
 #define IVNTB_REPORT_PORTS	GENMASK(7, 0)
 
-/* A message register is one word, so that senders can race for it. */
+/*
+ * A message register is one word, so that senders can race for it. It is full while the lowest bit
+ * of its serial number differs from its bit in messages_taken, so that one store can empty several.
+ */
 #define IVNTB_MESSAGE_DATA	GENMASK_ULL(31, 0)
 #define IVNTB_MESSAGE_SENDER	GENMASK_ULL(39, 32)
-#define IVNTB_MESSAGE_FULL	BIT_ULL(63)
+#define IVNTB_MESSAGE_SERIAL	GENMASK_ULL(63, 40)
 
 struct ivntb_port {
 	/* Written by the host. */
@@ -60,10 +63,10 @@ struct ivntb_port {
 	u32 link_report;	/* the next one waits until link_seen equals this one */
 	u32 commands_done;
 
-	/* Written by the port's driver, which then rings the host. */
+	/* Written by the port's driver, which rings the host for all but messages_taken. */
 	u32 link_seen;
 	u32 commands_sent;
-	u32 unused;
+	u32 messages_taken;
 	struct ivntb_command command;
 
 	/* Written by the port's driver and by its peers. */

@@ -55,6 +55,15 @@ static u64 ivntb_peers_in(struct ivntb *dev, u32 report)
 	return peers;
 }
 
+/*
+ * A real link comes up at both ends at once, but here a peer may hear of it first. Its doorbells
+ * and messages then wait, for clients such as ntb_perf drop those that precede the link event.
+ */
+bool ivntb_link_is_coming_up(struct ivntb *dev)
+{
+	return ivntb_peers_in(dev, readl(&dev->own->reachable)) & ~READ_ONCE(dev->link_mask);
+}
+
 static void ivntb_deliver_report(struct ivntb *dev, u32 report)
 {
 	u64 peers = ivntb_peers_in(dev, report);
@@ -62,6 +71,8 @@ static void ivntb_deliver_report(struct ivntb *dev, u32 report)
 	if (peers != dev->link_mask) {
 		WRITE_ONCE(dev->link_mask, peers);
 		ntb_link_event(&dev->ntb);
+		ivntb_interrupt(dev, dev->port, IVNTB_VECTOR_DOORBELL);
+		ivntb_interrupt(dev, dev->port, IVNTB_VECTOR_MESSAGE);
 	}
 	/* Only now may the host report again, or retrain a link. */
 	spin_lock(&dev->lock);
@@ -99,7 +110,11 @@ static int ivntb_link_enable(struct ntb_dev *ntb, enum ntb_speed speed, enum ntb
 
 static int ivntb_link_disable(struct ntb_dev *ntb)
 {
-	return ivntb_run_opcode(to_ivntb(ntb), IVNTB_DISABLE_LINK);
+	int err = ivntb_run_opcode(to_ivntb(ntb), IVNTB_DISABLE_LINK);
+
+	/* ntb_pingpong may leave a message behind, and ntb_perf would then wait for ever. */
+	ntb_msg_clear_sts(ntb, ntb_msg_inbits(ntb));
+	return err;
 }
 
 /* The numbers that clients see have gaps on some chips, and are then no use as an index. */

@@ -125,7 +125,8 @@ irqreturn_t ivntb_doorbell_irq(int irq, void *data)
 {
 	struct ivntb *dev = data;
 
-	if (ivntb_db_read(&dev->ntb) & ~ivntb_db_read_mask(&dev->ntb))
+	if (ivntb_db_read(&dev->ntb) & ~ivntb_db_read_mask(&dev->ntb) &&
+	    !ivntb_link_is_coming_up(dev))
 		ntb_db_event(&dev->ntb, 0);
 	return IRQ_HANDLED;
 }
@@ -200,33 +201,39 @@ static u64 ivntb_msg_outbits(struct ntb_dev *ntb)
 	return IVNTB_FAILED_BITS;
 }
 
-static u64 ivntb_msg_read_sts(struct ntb_dev *ntb)
+static bool ivntb_is_full(struct ivntb_port __iomem *port, int midx, u64 word)
 {
-	struct ivntb *dev = to_ivntb(ntb);
-	u64 status = READ_ONCE(dev->failed_messages);
+	return (FIELD_GET(IVNTB_MESSAGE_SERIAL, word) ^ (readl(&port->messages_taken) >> midx)) & 1;
+}
+
+static u32 ivntb_full_registers(struct ivntb_port __iomem *port)
+{
+	u32 full = 0;
 	int midx;
 
 	for (midx = 0; midx < IVNTB_MESSAGES; midx++)
-		if (readq(&dev->own->messages[midx]) & IVNTB_MESSAGE_FULL)
-			status |= BIT_ULL(IVNTB_FULL_SHIFT + midx);
-	return status;
+		if (ivntb_is_full(port, midx, readq(&port->messages[midx])))
+			full |= BIT(midx);
+	return full;
+}
+
+static u64 ivntb_msg_read_sts(struct ntb_dev *ntb)
+{
+	struct ivntb *dev = to_ivntb(ntb);
+
+	return READ_ONCE(dev->failed_messages) | ivntb_full_registers(dev->own) << IVNTB_FULL_SHIFT;
 }
 
 static int ivntb_msg_clear_sts(struct ntb_dev *ntb, u64 bits)
 {
 	struct ivntb *dev = to_ivntb(ntb);
 	unsigned long flags;
-	int midx;
+	u32 emptied;
 
 	spin_lock_irqsave(&dev->lock, flags);
 	WRITE_ONCE(dev->failed_messages, dev->failed_messages & ~bits);
-	for (midx = 0; midx < IVNTB_MESSAGES; midx++) {
-		u64 word = readq(&dev->own->messages[midx]);
-
-		/* No sender changes a full register, so this needs no atomic operation. */
-		if (bits & BIT_ULL(IVNTB_FULL_SHIFT + midx) && word & IVNTB_MESSAGE_FULL)
-			writeq(word & ~IVNTB_MESSAGE_FULL, &dev->own->messages[midx]);
-	}
+	emptied = ivntb_full_registers(dev->own) & (bits >> IVNTB_FULL_SHIFT);
+	writel(readl(&dev->own->messages_taken) ^ emptied, &dev->own->messages_taken);
 	spin_unlock_irqrestore(&dev->lock, flags);
 	return 0;
 }
@@ -265,18 +272,20 @@ static u32 ivntb_msg_read(struct ntb_dev *ntb, int *pidx, int midx)
 	return FIELD_GET(IVNTB_MESSAGE_DATA, word);
 }
 
-static bool ivntb_fill_if_empty(u64 __iomem *reg, u64 word)
+static bool ivntb_fill_if_empty(struct ivntb_port __iomem *port, int midx, u64 message)
 {
-	u64 old = readq(reg);
+	u64 old = readq(&port->messages[midx]);
+	u64 serial = (old & IVNTB_MESSAGE_SERIAL) + FIELD_PREP(IVNTB_MESSAGE_SERIAL, 1);
 
 	/* Not cmpxchg(), which loses its lock prefix in a guest with one CPU. */
-	return !(old & IVNTB_MESSAGE_FULL) && sync_cmpxchg((u64 __force *)reg, old, word) == old;
+	return !ivntb_is_full(port, midx, old) &&
+	       sync_cmpxchg((u64 __force *)&port->messages[midx], old, serial | message) == old;
 }
 
 static int ivntb_peer_msg_write(struct ntb_dev *ntb, int pidx, int midx, u32 data)
 {
 	struct ivntb *dev = to_ivntb(ntb);
-	u64 word = IVNTB_MESSAGE_FULL | FIELD_PREP(IVNTB_MESSAGE_SENDER, dev->port) | data;
+	u64 message = FIELD_PREP(IVNTB_MESSAGE_SENDER, dev->port) | data;
 	struct ivntb_port __iomem *peer;
 	unsigned long flags;
 
@@ -284,7 +293,7 @@ static int ivntb_peer_msg_write(struct ntb_dev *ntb, int pidx, int midx, u32 dat
 		return -EINVAL;
 	spin_lock_irqsave(&dev->lock, flags);
 	peer = ivntb_reach(dev, pidx);
-	if (peer && ivntb_fill_if_empty(&peer->messages[midx], word)) {
+	if (peer && ivntb_fill_if_empty(peer, midx, message)) {
 		ivntb_interrupt(dev, ivntb_port_of(dev, pidx), IVNTB_VECTOR_MESSAGE);
 	} else if (peer) {
 		WRITE_ONCE(dev->failed_messages, dev->failed_messages | BIT_ULL(midx));
@@ -298,7 +307,8 @@ irqreturn_t ivntb_message_irq(int irq, void *data)
 {
 	struct ivntb *dev = data;
 
-	if (ivntb_msg_read_sts(&dev->ntb) & ~READ_ONCE(dev->message_mask))
+	if (ivntb_msg_read_sts(&dev->ntb) & ~READ_ONCE(dev->message_mask) &&
+	    !ivntb_link_is_coming_up(dev))
 		ntb_msg_event(&dev->ntb);
 	return IRQ_HANDLED;
 }

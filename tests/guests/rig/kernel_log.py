@@ -5,7 +5,7 @@ import re
 FAULT = re.compile("|".join([
     r"\bOops\b", r"\bBUG\b", r"\bWARNING:", r"Kernel panic", r"general protection fault",
     r"(Redzone|Poison|[Pp]adding) overwritten", r"Object already free",
-    r"blocked for more than \d+ seconds", r"(soft|hard) (lockup|LOCKUP)", r"rcu.* detected.* stall",
+    r"blocked for more than \d+ seconds", r"(soft|hard) (lockup|LOCKUP)", r"rcu.*detected.* stall",
     r"list_(add|del) (corruption|double add)", r"Bad page (state|map)", r"\bUBSAN:",
     r"x86/PAT: .*(conflicting|invalid|failed)", r"Call Trace:",
 ]))

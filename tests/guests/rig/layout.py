@@ -29,7 +29,7 @@ class Command(Structure):
 
 class PortRegisters(Structure):
     _fields_ = [("reachable", c_uint32), ("link_report", c_uint32), ("commands_done", c_uint32),
-                ("link_seen", c_uint32), ("commands_sent", c_uint32), ("unused", c_uint32),
+                ("link_seen", c_uint32), ("commands_sent", c_uint32), ("messages_taken", c_uint32),
                 ("command", Command), ("messages", c_uint64 * 4), ("doorbells", c_uint8 * 32),
                 ("scratchpads", c_uint32 * 128)]
 

@@ -1,11 +1,11 @@
 """Keeps the adapters of a set of guests running, on a thread that sleeps until a driver rings."""
 
-import os
 import select
 import socket
 import threading
 
 from .adapter import Adapter
+from .bell import Bell
 from .errors import RigError
 from .memory import Ram
 from .options import MIB, Options
@@ -18,7 +18,7 @@ class Switchboard:
                           for _ in range(options.adapters)]
         self._lock = threading.Lock()
         self._failure: Exception | None = None
-        self._stop = os.eventfd(0)
+        self._stop = Bell()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
@@ -40,23 +40,23 @@ class Switchboard:
             self._adapters[adapter].set_cable(port, plugged)
 
     def close(self) -> None:
-        os.eventfd_write(self._stop, 1)
+        self._stop.ring()
         self._thread.join()
-        os.close(self._stop)
+        self._stop.close()
         for adapter in self._adapters:
             adapter.ivshmem.close()
         if self._failure:
             raise RigError(f"the virtual NTB stopped: {self._failure!r}") from self._failure
 
     def _serve(self) -> None:
-        bells = {adapter.ivshmem.host_bell: adapter for adapter in self._adapters}
+        bells = {adapter.ivshmem.host_bell.fileno(): adapter for adapter in self._adapters}
         waiter = select.poll()
-        for descriptor in (*bells, self._stop):
+        for descriptor in (*bells, self._stop.fileno()):
             waiter.register(descriptor, select.POLLIN)
         try:
-            while self._stop not in (rung := dict(waiter.poll())):
+            while self._stop.fileno() not in (rung := dict(waiter.poll())):
                 for bell in rung:
-                    os.eventfd_read(bell)
+                    bells[bell].ivshmem.host_bell.silence()
                     with self._lock:
                         bells[bell].serve()
         except Exception as failure:  # close() raises it, on a thread that can tell someone.
