@@ -8,7 +8,7 @@ declare -A kernel_meta_package=([6.1]=linux-headers-amd64 [6.12]=linux-headers-6
 kernel_folder_format=1 # Raise it when fetch_kernel changes what a folder holds.
 
 # Each holds a Kbuild file. The modules of one do not use the symbols of another.
-module_folders=(driver driver/virtual tests/guests/test_dma)
+module_folders=(driver driver/virtual tests/guests/modules)
 
 stock_modules=(
   drivers/virtio drivers/net/virtio_net.ko drivers/net/net_failover.ko net/core/failover.ko

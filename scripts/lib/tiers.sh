@@ -1,7 +1,8 @@
-# shellcheck shell=bash disable=SC2154 # common.sh sets root and build.
+# shellcheck shell=bash disable=SC2154 # common.sh and packages.sh set the variables.
 # The tiers of scripts/test, in the order that they run. Each is a line
 #   tier NAME DESCRIPTION [PACKAGE...]    (packages beyond test_packages)
 # and a function tier_NAME, which runs at the root of the checkout and fails at its first error.
+# With on_demand_tier in place of tier, it runs only when named.
 
 test_preset() {
   build_preset "$1"
@@ -14,7 +15,8 @@ tier_unit() {
   test_preset release
 }
 
-tier lint "clang-format, clang-tidy, ShellCheck, flake8 and mypy"
+tier lint "clang-format, clang-tidy, checkpatch, sparse, ShellCheck, flake8 and mypy" \
+  "${kernel_lint_packages[@]}"
 tier_lint() {
   scripts/lint
 }
@@ -42,4 +44,15 @@ tier_aarch64() {
   aarch64-linux-gnu-g++ -std=c++20 -O2 -Wall -Wextra -Wconversion -Werror -static \
     -I. -Isisci/include sisci/copy/*.cpp tests/sisci/copy_check.cpp -o "$build/copy_check"
   qemu-aarch64 "$build/copy_check"
+}
+
+tier guests "The NTB drivers in QEMU guests, on Linux 6.1" "${guest_packages[@]}" sparse
+tier_guests() {
+  build_preset release
+  tests/guests/run
+}
+
+on_demand_tier guests-6.12 "The same on Linux 6.12" "${guest_packages[@]}" sparse
+tier_guests-6.12() {
+  PORPOISE_GUEST_KERNEL=6.12 tier_guests
 }

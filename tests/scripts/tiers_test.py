@@ -16,6 +16,12 @@ tier_stumbles() { echo "3 passed, 0 failed"; false; true; }
 tier needy "Needs a package" not-installed
 tier_needy() { true; }
 """
+ON_DEMAND = """\
+tier usual "Always"
+tier_usual() { true; }
+on_demand_tier rare "Seldom"
+tier_rare() { echo "4 passed, 0 failed"; }
+"""
 PLANTED = """\
 include(cmake/Settings.cmake)
 add_executable(planted src/planted.cpp)
@@ -81,6 +87,12 @@ class TestScript(ToyProject):
     def test_running_nothing_is_no_success(self):
         self.assertEqual(self.closing_line("needy", succeeds=False),
                          "0 passed, 0 failed, 1 skipped")
+
+    def test_an_on_demand_tier_is_listed_but_runs_only_when_named(self):
+        self.write("scripts/lib/tiers.sh", ON_DEMAND)
+        self.assertRegex(self.run_script("test", "--help"), r"only when named:\n  rare +Seldom")
+        self.assertEqual(self.closing_line(), "1 passed, 0 failed, 0 skipped")
+        self.assertEqual(self.closing_line("rare"), "4 passed, 0 failed, 0 skipped")
 
     def test_an_unknown_tier_is_refused(self):
         self.assertIn("choose from unit lint", self.closing_line("unti", succeeds=False))
