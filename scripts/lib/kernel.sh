@@ -7,8 +7,9 @@
 declare -A kernel_meta_package=([6.1]=linux-headers-amd64 [6.12]=linux-headers-6.12-amd64)
 kernel_folder_format=1 # Raise it when fetch_kernel changes what a folder holds.
 
-# Each holds a Kbuild file. The modules of one do not use the symbols of another.
-module_folders=(driver driver/virtual tests/guests/modules)
+# The folders with a Kbuild file, parents first. No module uses the symbols of another folder's.
+mapfile -t module_folders < <(cd "$root" &&
+  find driver tests/guests -name Kbuild -printf '%h\n' 2>/dev/null | LC_ALL=C sort)
 
 stock_modules=(
   drivers/virtio drivers/net/virtio_net.ko drivers/net/net_failover.ko net/core/failover.ko
@@ -189,7 +190,6 @@ build_modules() {
   rm -rf "$kernel_build/modules"
   mkdir -p "$kernel_build/modules"
   for folder in "${module_folders[@]}"; do
-    [[ -e $root/$folder/Kbuild ]] || continue
     objects=$kernel_build/objects/${folder//\//-}
     if_changed "$objects.stamp" "$(sources_digest "$folder")" kbuild_folder "$folder"
     install_modules "$objects" "$kernel_build/modules"

@@ -32,6 +32,18 @@ class KernelSelftest(unittest.TestCase):
     def test_passes_with_messages_and_outbound_translation(self):
         self.assertEqual(self.run_selftest("idt"), (self.COMMON | {"msg"}, {"spad"}))
 
+    def test_carries_ip_over_the_kernels_transport(self):
+        with Guests(window_mib=1) as guests:
+            for guest in guests:
+                guest.run("modprobe ntb_netdev && /run/rig/busybox ifconfig eth1 "
+                          f"10.78.0.{guest.node_id} netmask 255.255.255.0")
+            guests.run("until grep -q 1 /sys/class/net/eth1/carrier; do sleep 0.1; done")
+            result = guests[0].run("ssh 10.78.0.8 head -c 1000000 /dev/zero | wc -c; "
+                                   "cat /sys/class/net/eth1/statistics/rx_bytes")
+        received, on_the_wire = map(int, result.stdout.split())
+        self.assertEqual(received, 1000000)
+        self.assertGreater(on_the_wire, received)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -34,10 +34,9 @@ class RunningGuests(unittest.TestCase):
     def setUpClass(cls):
         private = Path(cls.enterClassContext(tempfile.TemporaryDirectory(dir="/var/tmp")))
         covered = Path(cls.enterClassContext(tempfile.TemporaryDirectory(dir="/tmp")))
-        cls.folders = [private / "it's here", covered / "it's here"]
+        cls.folders = [private / "it's here", covered / "it's here", covered / "it's here/below"]
         for folder in cls.folders:
-            folder.mkdir()
-            folder.chmod(0o755)
+            folder.mkdir(0o700)
             (folder / "file").write_text("seen")
             (folder / "file").chmod(0o644)
         cls.guests = cls.enterClassContext(Guests(visible=cls.folders))

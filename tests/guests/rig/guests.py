@@ -27,7 +27,7 @@ class Guests:
 
     def __init__(self, visible: Iterable[Path] = (), **options: Any) -> None:
         self.options = Options(**options)
-        self._visible = [Path(folder).resolve() for folder in visible]
+        self._visible = [Path(folder).resolve(strict=True) for folder in visible]
         self._guests: list[Guest] = []
 
     def __enter__(self) -> "Guests":

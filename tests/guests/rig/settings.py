@@ -14,16 +14,24 @@ def is_covered(folder: Path) -> bool:
     return any(top in folder.parents for top in COVERED)
 
 
+def is_private(folder: Path) -> bool:
+    return not folder.stat().st_mode & stat.S_IXOTH
+
+
 def visibility_calls(folders: list[Path]) -> list[list[str]]:
     """Keeps the folders in reach of all users, even under a tmpfs or in a private home."""
-    calls = []
+    present = {folder for folder in folders if folder.exists()}
+    kept = {folder for folder in present
+            if is_covered(folder) and not any(map(is_covered, present & set(folder.parents)))}
     private: dict[Path, set[Path]] = defaultdict(set)
-    for folder in sorted(set(folders)):
-        if is_covered(folder):
-            calls.append(["keep_visible", str(folder)])
-        elif shut := [up for up in folder.parents if not up.stat().st_mode & stat.S_IXOTH]:
+    for folder in present:
+        # Above a kept folder, the guest has open ones of its own.
+        top = next((up for up in kept if folder.is_relative_to(up)), Path("/"))
+        way = [step for step in (folder, *folder.parents) if step.is_relative_to(top)]
+        if shut := list(filter(is_private, way)):
             private[shut[-1]].add(shut[0])
-    return calls + [["open_way", str(top), *map(str, below)] for top, below in private.items()]
+    return [*(["keep_visible", str(folder)] for folder in kept),
+            *(["open_way", str(top), *map(str, below)] for top, below in private.items())]
 
 
 def settings_text(index: int, options: Options, visible: list[Path]) -> str:
