@@ -43,21 +43,38 @@ static void work_soon(struct pp_adapter *adapter)
 	mod_delayed_work(system_highpri_wq, &adapter->work, 0);
 }
 
+/* Returns whether there is work left. */
+static bool receive_bells(struct pp_adapter *adapter)
+{
+	struct pp_link *link;
+	bool has_work = false;
+
+	for (link = adapter->links; link < links_end(adapter); link++)
+		has_work |= pp_bells_receive(link);
+	return has_work;
+}
+
+/* Returns the bits that are still set. That read also makes the clearing land before we look. */
+static u64 clear_doorbells(struct pp_adapter *adapter, u64 bits)
+{
+	ntb_db_clear(adapter->ntb, bits);
+	return ntb_db_read(adapter->ntb);
+}
+
 static void on_doorbell(void *context, int vector)
 {
 	struct pp_adapter *adapter = context;
-	u64 bits = ntb_db_read(adapter->ntb);
-	bool has_work = bits != adapter->own_bell || adapter->own_bell == adapter->own_call;
-	struct pp_link *link;
+	u64 ours = adapter->own_bell | adapter->own_call;
+	bool has_work;
+	u64 rung;
 
-	bits &= ntb_db_valid_mask(adapter->ntb);
-	ntb_db_clear(adapter->ntb, bits);
-	/* The read makes the clearing land before we look, so that no later ring is lost. */
-	if (ntb_db_read(adapter->ntb) & (adapter->own_bell | adapter->own_call))
-		has_work = true;
-	for (link = adapter->links; link < links_end(adapter); link++)
-		has_work |= pp_bells_receive(link);
-	if (has_work)
+	/* First, since each read of the chip would add a microsecond to the wake-up. */
+	receive_bells(adapter);
+	rung = ntb_db_read(adapter->ntb) & ours;
+	has_work = rung != adapter->own_bell || ours == adapter->own_bell;
+	/* The bit may have rung again meanwhile, and may then raise no further interrupt. */
+	has_work |= (clear_doorbells(adapter, rung) & ours) != 0;
+	if (receive_bells(adapter) || has_work)
 		work_soon(adapter);
 }
 
@@ -121,14 +138,9 @@ static void work(struct work_struct *item)
 	struct pp_adapter *adapter = container_of(item, struct pp_adapter, work.work);
 
 	pp_lock();
-	/* A doorbell that rang while on_doorbell() was clearing it may raise no interrupt. */
 	if (adapter->ntb) {
-		struct pp_link *link;
-
-		ntb_db_clear(adapter->ntb, adapter->own_bell | adapter->own_call);
-		ntb_db_read(adapter->ntb);
-		for (link = adapter->links; link < links_end(adapter); link++)
-			pp_bells_receive(link);
+		clear_doorbells(adapter, adapter->own_bell | adapter->own_call);
+		receive_bells(adapter);
 	}
 	pp_adapter_poll(adapter);
 	pp_note_progress();

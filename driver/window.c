@@ -94,7 +94,7 @@ static int fit_pool(struct pp_link *link, const struct demands *window)
 					     "the window has %zu KiB, too few for the pool's %zu MiB; enlarge its BAR, or load porpoise_ntb with a smaller pool_size",
 					     size / SZ_1K, pool / SZ_1M);
 		snprintf(pp_pool.advice, sizeof(pp_pool.advice),
-			 "a window of %s has %zu MiB, so the rest of the pool's %zu MiB is not used; enlarge its BAR in the BIOS or the card's configuration",
+			 "a window of %s has %zu MiB, so the rest of the pool's %zu MiB is not used; enlarge its BAR, or the hardware driver's max_mw_size",
 			 link->adapter->name, size / SZ_1M, pp_pool.size / SZ_1M);
 		dev_warn(&link->adapter->ntb->dev, "%s\n", pp_pool.advice);
 		pool = size;

@@ -9,11 +9,12 @@ product_packages=(
 )
 test_packages=(
   "${product_packages[@]}" mold libgtest-dev libgmock-dev librapidcheck-dev
-  mount util-linux python3 clang-format-14 clang-tidy-14 shellcheck flake8 mypy
+  mount util-linux openssl python3 clang-format-14 clang-tidy-14 shellcheck flake8 mypy
 )
 module_packages=(gcc-12 make binutils libelf1 perl xz-utils zstd util-linux)
 kernel_lint_packages=("${module_packages[@]}" sparse)
-guest_packages=("${module_packages[@]}" g++ python3 qemu-system-x86 busybox-static cpio kmod)
+guest_packages=("${module_packages[@]}" g++ python3 qemu-system-x86 busybox-static cpio kmod
+  openssl)
 
 on_debian() {
   command -v dpkg-query >/dev/null

@@ -179,7 +179,8 @@ Result<os::Fd> connect_to_manager(const fs::path& dir, NodeId node) {
 Error manager_gone(NodeId node) {
   return {
       Errc::no_node_manager,
-      fmt::format("the node manager of node {} is not running; start it with `porpoise local up`",
+      fmt::format("the node manager of node {} is not running; start it with `porpoise local up`, "
+                  "or on ntb with `dis_nodemgr`",
                   number(node))};
 }
 

@@ -219,17 +219,22 @@ TEST_P(LongOutages, EndWhenTheChannelIsResumedElsewhere) {
 TEST_P(Paths, NeverShowACleanEndForDataThatAnOutageCost) {
   // This channel gives up at once, which shows when the session has heard of the failure.
   auto witness = open_channel(near, far, {.outage_limit = 0ns});
+  auto ends = open_channel(near, far, {.outage_limit = 50 * kMoment});
   cluster.link_down(kFar);
   EXPECT_FAILS(receive(witness.near), Errc::link_down);
-  const bool accepted = ok(ours.try_send(pattern(8, 1))) == Push::done;
-  const auto closing = ours.close();
+  const bool accepted = ok(ends.near.try_send(pattern(8, 1))) == Push::done;
+  const auto closing = ends.near.close();
   cluster.link_up(kFar);
-  const auto first = receive(theirs);
+  auto first = receive(ends.far);
+  // The far end, too, has outwaited its limit.
+  ASSERT_TRUE(eventually([&] {
+    return !fails(first, Errc::link_down) || !fails(first = receive(ends.far), Errc::link_down);
+  }));
   if (closing) {
     EXPECT_EQ(first.has_value(), accepted);
   } else {
     EXPECT_FAILS(closing, Errc::link_down);
-    EXPECT_FAILS(first ? receive(theirs) : first, Errc::peer_lost);
+    EXPECT_FAILS(first ? receive(ends.far) : first, Errc::peer_lost);
   }
 }
 

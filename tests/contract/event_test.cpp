@@ -120,11 +120,9 @@ TEST_P(SegmentEvents, DropTheOldestWhenTooManyAreUnread) {
   NEEDS_TWO_FABRICS();
   const auto segment = offer(near);
   const auto oldest = connect_to(far, kNear, kSecondAdapter);
-  far.call([](Session& session) {
-    for (std::size_t events = 0; events < Events::kCapacity; events += 2) {
-      ok(try_connect(session, kNear));
-    }
-  });
+  for (std::size_t events = 0; events < Events::kCapacity; events += 2) {
+    ok(try_connect(far));
+  }
   ASSERT_TRUE(eventually([&] { return segment.events().dropped() == 1; }));
   for (std::size_t index = 0; index < Events::kCapacity; ++index) {
     ASSERT_EQ(ok(segment.events().wait(kNoWait)).adapter, AdapterNo{0});

@@ -32,8 +32,10 @@ struct Engine : Ntb {
 
 using LargePool = Ntb;
 
+constexpr const char* kLink = "/sys/class/porpoise/link0.0";
+
 std::uint64_t counter(const std::string& name) {
-  return std::stoull(read_file("/sys/class/porpoise/link0.0/counters/" + name));
+  return std::stoull(read_file(std::filesystem::path(kLink) / "counters" / name));
 }
 
 std::uint64_t pool_used() {
@@ -89,6 +91,23 @@ TEST_F(Ntb, SwapsMappingsForADummyPageWhileTheLinkIsDown) {
     EXPECT_TRUE(has_pattern(mapping.bytes(), 1));
   }
   EXPECT_EQ(counter("link_downs"), downs + 2);
+}
+
+TEST_F(Ntb, EndsConnectionsHarmlesslyWhenTheDeviceIsRemoved) {
+  const auto segment = offer(far);
+  const auto connection = connect_to(near);
+  const auto mapping = ok(connection.map({.prefault = true}));
+  const auto sequence = ok(Sequence::create(connection));
+  const std::string device = canonical(std::filesystem::path(kLink) / "device").filename();
+  std::ofstream("/sys/bus/ntb/drivers/porpoise_ntb/unbind") << device;
+  EXPECT_TRUE(reads_as_ones(mapping));
+  EXPECT_NE(sequence.check(), SequenceStatus::ok);
+  EXPECT_FAILS(try_connect(near), Errc::link_down, "not bound");
+  EXPECT_TRUE(eventually([&] { return sequence.check() == SequenceStatus::disconnected; }));
+  std::ofstream("/sys/bus/ntb/drivers/porpoise_ntb/bind") << device;
+  ASSERT_TRUE(eventually([&] { return try_connect(near).has_value(); }));
+  fill(mapping.bytes(), 1);
+  EXPECT_TRUE(all_zero(contents(segment)));
 }
 
 TEST_F(Ntb, TakesMemoryBackFromAStoppedImporterOnlyByForce) {

@@ -119,6 +119,8 @@ TEST_F(BadArguments, AtRandom) {
         static_cast<std::uint64_t>(fds.at(random() % fds.size()))};
     return static_cast<std::uint32_t>(words.at(random() % words.size()));
   };
+  // Or each pick-up there would wait for its call.
+  checked(control(device, PORPOISE_SET_LINK, porpoise_set_link{0, 0}), "disable the link");
   int accepted = 0;
   for (int round = 0; round < 20'000; ++round) {
     std::array<std::uint32_t, sizeof(porpoise_adapter_info) / 4> argument{};
@@ -128,6 +130,7 @@ TEST_F(BadArguments, AtRandom) {
     const os::Fd made(result > 0 ? result : -1);
     accepted += result >= 0 ? 1 : 0;
   }
+  checked(control(device, PORPOISE_SET_LINK, porpoise_set_link{0, 1}), "enable the link");
   EXPECT_GT(accepted, 500) << "the calls were too wrong to test anything";
 }
 

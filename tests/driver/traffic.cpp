@@ -70,6 +70,7 @@ void ask_for_echoes(Traffic& traffic) {
              "an echo");
     }
     ++traffic.done[echoes];
+    std::this_thread::sleep_for(kBreath);
   }
 }
 

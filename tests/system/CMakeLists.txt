@@ -3,12 +3,14 @@ porpoise_test(
   SOURCES
     bad_input_test.cpp
     deployment_test.cpp
+    distant_managers_test.cpp
     exhaustion_test.cpp
     manager_fault_test.cpp
     program_fault_test.cpp
     small_guest_test.cpp
     workload.cpp
   LIBRARIES porpoise_rig)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts ${PROJECT_BINARY_DIR}/tests/project_scripts SYMBOLIC)
 
 # A program of its own, because it replaces malloc.
 porpoise_test(
