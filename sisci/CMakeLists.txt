@@ -37,6 +37,10 @@ add_library(
   ring/receiver.cpp
   ring/sender.cpp
   ring/wake.cpp)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_sources(sisci_ring PRIVATE ring/hash_avx2.cpp)
+  set_source_files_properties(ring/hash_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
 target_link_libraries(sisci_ring PUBLIC porpoise_os PRIVATE porpoise_settings)
 
 # The rest of the library but its list of fabrics, so that tests can link it with a list of their own.

@@ -46,13 +46,21 @@ tier_aarch64() {
   qemu-aarch64 "$build/copy_check"
 }
 
-tier guests "The NTB drivers in QEMU guests, on Linux 6.1" "${guest_packages[@]}" sparse
+tier guests "The contract suite and the driver's, between QEMU guests" "${guest_packages[@]}"
 tier_guests() {
+  build_preset release
+  tests/guests/run contract_test handshake_test
+}
+
+on_demand_tier guests-all "That, and faults, each chip, three guests, ntb_test.sh and the rig" \
+  "${guest_packages[@]}" sparse sockperf iperf3
+tier_guests-all() {
   build_preset release
   tests/guests/run
 }
 
-on_demand_tier guests-6.12 "The same on Linux 6.12" "${guest_packages[@]}" sparse
+on_demand_tier guests-6.12 "All of that on Linux 6.12 instead of 6.1" \
+  "${guest_packages[@]}" sparse sockperf iperf3
 tier_guests-6.12() {
-  PORPOISE_GUEST_KERNEL=6.12 tier_guests
+  PORPOISE_GUEST_KERNEL=6.12 tier_guests-all
 }

@@ -4,6 +4,10 @@
 #include <deque>
 #include <list>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "sisci/ring/checksum.hpp"
 #include "sisci/ring/receiver.hpp"
 #include "sisci/ring/sender.hpp"
 #include "tests/sim/simulated_link.hpp"
@@ -294,6 +298,15 @@ TEST(Ring, StaysInsideItsInboxWhateverThePeerWrites) {
     }
   }
   EXPECT_GT(records, 500U);
+}
+
+// Both ends must agree, whichever CPUs they have.
+TEST(Ring, ChecksumsArePlainXxh3WhateverTheCpu) {
+  for (const std::size_t size : {0U, 48U, 240U, 241U, 1025U, 65537U}) {
+    const Buffer payload = random_bytes(size, size);
+    const std::array<std::uint64_t, 4> parts{1, 2, 3, XXH3_64bits(payload.data(), size)};
+    EXPECT_EQ(ring::checksum(1, {2}, 3, payload), XXH3_64bits(parts.data(), sizeof parts));
+  }
 }
 
 TEST(Ring, ZeroedMemoryAnnouncesNoRecordWhenTheSequenceNumberWraps) {
