@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The client of the NTB API: binds to devices, takes their interrupts, and runs their links. */
-#include <linux/dma-mapping.h>
+#include <linux/dma-map-ops.h>
 #include <linux/pci.h>
 
 #include "porpoise.h"
@@ -38,7 +38,7 @@ void pp_adapter_ring(struct pp_link *link, bool for_work)
 	ntb_peer_db_set(ntb, doorbell_bit(link->adapter, port, for_work));
 }
 
-static void work_soon(struct pp_adapter *adapter)
+void pp_adapter_work_soon(struct pp_adapter *adapter)
 {
 	mod_delayed_work(system_highpri_wq, &adapter->work, 0);
 }
@@ -75,22 +75,24 @@ static void on_doorbell(void *context, int vector)
 	/* The bit may have rung again meanwhile, and may then raise no further interrupt. */
 	has_work |= (clear_doorbells(adapter, rung) & ours) != 0;
 	if (receive_bells(adapter) || has_work)
-		work_soon(adapter);
+		pp_adapter_work_soon(adapter);
 }
 
 static void on_link_event(void *context)
 {
 	struct pp_adapter *adapter = context;
 	u64 carrier = ntb_link_is_up(adapter->ntb, NULL, NULL);
-	/* An event that changed nothing was a failure that is over already, on any of the links. */
-	u64 changed = (carrier ^ adapter->carrier) ?: U64_MAX;
+	u64 changed = carrier ^ adapter->carrier;
 	struct pp_link *link;
 
+	/* A failure may be over already. But a switch also reports ports that are not up yet. */
+	if (adapter->peers == 1)
+		changed = 1;
 	adapter->carrier = carrier;
 	for (link = adapter->links; link < links_end(adapter); link++)
 		if (changed & BIT_ULL(link->peer))
 			pp_link_break(link);
-	work_soon(adapter);
+	pp_adapter_work_soon(adapter);
 }
 
 static const struct ntb_ctx_ops context_ops = {
@@ -119,13 +121,13 @@ static void send_greetings(struct pp_adapter *adapter)
 	queue_delayed_work(system_highpri_wq, &adapter->work, adapter->pause);
 }
 
-void pp_adapter_poll(struct pp_adapter *adapter)
+static void poll_links(struct pp_adapter *adapter)
 {
 	struct pp_link *link;
 	u64 carrier;
 
-	if (!adapter || !adapter->ntb)
-		return;
+	clear_doorbells(adapter, adapter->own_bell | adapter->own_call);
+	receive_bells(adapter);
 	carrier = ntb_link_is_up(adapter->ntb, NULL, NULL);
 	pp_greeting_collect(adapter);
 	for (link = adapter->links; link < links_end(adapter); link++)
@@ -138,13 +140,11 @@ static void work(struct work_struct *item)
 	struct pp_adapter *adapter = container_of(item, struct pp_adapter, work.work);
 
 	pp_lock();
-	if (adapter->ntb) {
-		clear_doorbells(adapter, adapter->own_bell | adapter->own_call);
-		receive_bells(adapter);
-	}
-	pp_adapter_poll(adapter);
+	if (adapter->ntb)
+		poll_links(adapter);
 	pp_note_progress();
 	pp_unlock();
+	pp_dma_try_engine(adapter);
 }
 
 static bool all_have_left(void *argument)
@@ -153,7 +153,7 @@ static bool all_have_left(void *argument)
 	struct pp_link *link;
 
 	for (link = adapter->links; link < links_end(adapter); link++)
-		if (link->stage == PP_LEAVING)
+		if (link->stage != PP_IDLE && !adapter->enabled)
 			return false;
 	return true;
 }
@@ -165,7 +165,7 @@ static bool known_peers_are_back(void *argument)
 	struct pp_link *link;
 
 	for (link = adapter->links; link < links_end(adapter); link++)
-		if (link->peer_node && (link->stage != PP_UP || link->acknowledged < link->sync))
+		if (link->peer_node && (!link->live || link->acknowledged < link->sync))
 			return false;
 	return true;
 }
@@ -177,12 +177,11 @@ static void disable(struct pp_adapter *adapter, enum pp_off_reason reason)
 	adapter->enabled = false;
 	for (link = adapter->links; link < links_end(adapter); link++)
 		pp_link_leave(link, reason);
-	pp_adapter_poll(adapter);
-	pp_await(all_have_left, adapter, PEER_PATIENCE);
+	pp_adapter_work_soon(adapter);
+	/* The work item gives up on a silent peer. */
+	pp_await(all_have_left, adapter, MAX_SCHEDULE_TIMEOUT);
 	if (!adapter->ntb || adapter->enabled)
 		return;
-	for (link = adapter->links; link < links_end(adapter); link++)
-		pp_link_idle(link);
 	/* The secondary side of some chips cannot do this, nor enable. The peer has been told. */
 	ntb_link_disable(adapter->ntb);
 }
@@ -191,7 +190,7 @@ static void enable(struct pp_adapter *adapter)
 {
 	adapter->enabled = true;
 	ntb_link_enable(adapter->ntb, NTB_SPEED_AUTO, NTB_WIDTH_AUTO);
-	pp_adapter_poll(adapter);
+	pp_adapter_work_soon(adapter);
 }
 
 int pp_adapter_enable(struct pp_adapter *adapter, bool enabled)
@@ -246,8 +245,9 @@ static int map_pool(struct pp_adapter *adapter)
 
 	adapter->pool_address = pp_pool_map(device, 0, pp_pool.size, DMA_BIDIRECTIONAL);
 	if (!dma_mapping_error(device, adapter->pool_address)) {
-		/* Programs read what peers write with no call in between. */
-		if (!dma_need_sync(device, adapter->pool_address))
+		/* Programs read with no call in between. An IOMMU may claim to need one anyway. */
+		if (!dma_need_sync(device, adapter->pool_address) ||
+		    (device_iommu_mapped(device) && dev_is_dma_coherent(device)))
 			return 0;
 		pp_pool_unmap(device, adapter->pool_address, pp_pool.size, DMA_BIDIRECTIONAL);
 	}
@@ -260,7 +260,8 @@ static void free_memory(struct pp_adapter *adapter)
 	struct pp_link *link;
 
 	for (link = adapter->links; link < links_end(adapter); link++)
-		pp_window_discard(link);
+		if (!link->peer_may_write)
+			pp_window_discard(link);
 	pp_pool_unmap(&adapter->ntb->pdev->dev, adapter->pool_address, pp_pool.size,
 		      DMA_BIDIRECTIONAL);
 }
@@ -342,6 +343,17 @@ static int probe(struct ntb_client *client, struct ntb_dev *ntb)
 	return error;
 }
 
+/* What a peer may still write to stays taken, until the device is back and it has said hello. */
+static void end_session(struct pp_link *link)
+{
+	if (link->peer_may_write) {
+		link->session = 0;
+		pp_ends_cut_off(link);
+	} else {
+		pp_link_forget(link);
+	}
+}
+
 static void remove(struct ntb_client *client, struct ntb_dev *ntb)
 {
 	struct pp_adapter *adapter = ntb->ctx;
@@ -354,14 +366,14 @@ static void remove(struct ntb_client *client, struct ntb_dev *ntb)
 	ntb_db_set_mask(ntb, ntb_db_valid_mask(ntb));
 	ntb_clear_ctx(ntb);
 	for (link = adapter->links; link < links_end(adapter); link++)
-		pp_link_forget(link);
-	pp_dma_release(adapter);
+		end_session(link);
 	free_memory(adapter);
 	mark_unbound(adapter);
 	pp_control_note_links();
 	pp_note_progress();
 	pp_unlock();
 	cancel_delayed_work_sync(&adapter->work);
+	pp_dma_release(adapter);
 }
 
 static struct ntb_client client = { .ops = { .probe = probe, .remove = remove } };
@@ -383,5 +395,16 @@ int pp_adapters_start(void)
 
 void pp_adapters_stop(void)
 {
+	unsigned int number;
+
 	ntb_unregister_client(&client);
+	pp_lock();
+	for (number = 0; number < PORPOISE_LOOPBACK; number++) {
+		struct pp_link *link = pp_link_find(number);
+
+		pp_pool.abandoned |= link->peer_may_write;
+		pp_link_forget(link);
+		pp_window_discard(link);
+	}
+	pp_unlock();
 }

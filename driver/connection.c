@@ -318,7 +318,9 @@ static int receive(struct pp_end *end, const struct pp_message *message)
 	case PP_MESSAGE_REVOKE:
 		pp_count(end->link, PP_REVOCATIONS);
 		sever(end, PORPOISE_LINE_REVOKED);
-		pp_end_release(end);
+		/* Otherwise the copy's end does it. */
+		if (!end->copying)
+			pp_end_release(end);
 		return 0;
 	case PP_MESSAGE_RELEASE:
 		end->far_released = true;
@@ -365,18 +367,30 @@ void pp_ends_wake(struct pp_link *link)
 		wake_up_interruptible(&end->readers);
 }
 
+/* Ends the connections for this node's programs, but keeps what the peer was granted. */
+void pp_ends_cut_off(struct pp_link *link)
+{
+	struct pp_end *end;
+	unsigned long name;
+
+	xa_for_each(&link->ends, name, end) {
+		sever(end, PORPOISE_LINE_LOST);
+		hang_up(end);
+		cond_resched();
+	}
+}
+
 void pp_ends_lose(struct pp_link *link)
 {
 	struct pp_end *end;
 	unsigned long name;
 
+	pp_ends_cut_off(link);
 	link->has_had_call = false;
 	xa_for_each(&link->ends, name, end) {
 		kref_get(&end->references);
-		sever(end, PORPOISE_LINE_LOST);
 		drop_grant(end);
 		unlist(end);
-		hang_up(end);
 		if (end->parked)
 			pp_end_close(end);
 		pp_end_put(end);

@@ -89,16 +89,14 @@ static long get_adapter(struct porpoise_adapter_info *info)
 
 	if (!adapter)
 		return -ENODEV;
-	/* The manager may have heard from its peer before our work item has. */
-	pp_adapter_poll(adapter);
 	memset_after(info, 0, adapter);
 	info->peers = adapter->peers;
 	strscpy(info->name, adapter->name, sizeof(info->name));
-	if (adapter->dma)
-		strscpy(info->dma_engine, dma_chan_name(adapter->dma), sizeof(info->dma_engine));
+	strscpy(info->dma_engine, pp_dma_engine(adapter), sizeof(info->dma_engine));
 	for (peer = 0; peer < adapter->peers; peer++) {
 		struct pp_link *link = &adapter->links[peer];
 
+		pp_link_read_mail(link);
 		info->links[peer].state = pp_link_state(link);
 		info->links[peer].peer_node = link->peer_node;
 		info->links[peer].peer_disabled = link->peer_off == PP_OFF_DISABLED;
@@ -176,7 +174,7 @@ static bool call_is_settled(void *argument)
 
 	pp_end_find_call(link, request->call, &may_come);
 	if (may_come) {
-		pp_adapter_poll(link->adapter);
+		pp_link_read_mail(link);
 		pp_end_find_call(link, request->call, &may_come);
 	}
 	return !may_come;
@@ -202,7 +200,7 @@ static bool answer_is_settled(void *argument)
 	struct pp_end *end = argument;
 
 	if (!end->far_offered)
-		pp_adapter_poll(end->link->adapter);
+		pp_link_read_mail(end->link);
 	return end->far_offered || end->far_closed || end->link->stage != PP_UP;
 }
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Copies between a program's memory and a view, on a dmaengine channel. */
 #include <linux/dma-mapping.h>
+#include <linux/io.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/pci.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 
 #include "porpoise.h"
@@ -58,14 +60,35 @@ void pp_dma_acquire(struct pp_adapter *adapter)
 	dma_cap_zero(wanted);
 	dma_cap_set(DMA_MEMCPY, wanted);
 	WRITE_ONCE(adapter->dma, dma_request_channel(wanted, is_near, &adapter->ntb->pdev->dev));
+	if (adapter->dma)
+		pp_adapter_work_soon(adapter);
 }
 
-/* No link of the adapter is live, so no copy is running. */
+/* Empty if the CPU copies. */
+const char *pp_dma_engine(const struct pp_adapter *adapter)
+{
+	struct dma_chan *channel = READ_ONCE(adapter->dma);
+
+	return channel && !READ_ONCE(adapter->dma_is_blocked) ? dma_chan_name(channel) : "";
+}
+
+/* No link of the adapter is live, so this waits for the last copy. */
 void pp_dma_release(struct pp_adapter *adapter)
 {
-	if (adapter->dma)
-		dma_release_channel(adapter->dma);
+	struct dma_chan *channel;
+	int peer;
+
+	mutex_lock(&adapter->dma_lock);
+	pp_lock();
+	channel = adapter->dma;
 	WRITE_ONCE(adapter->dma, NULL);
+	adapter->dma_is_blocked = false;
+	pp_unlock();
+	for (peer = 0; peer < PORPOISE_MAX_PEERS; peer++)
+		adapter->links[peer].engine_proven = false;
+	mutex_unlock(&adapter->dma_lock);
+	if (channel)
+		dma_release_channel(channel);
 }
 
 /* A block's pages cannot be pinned, but the block can be held. */
@@ -210,27 +233,117 @@ static int run(struct transfer *transfer)
 	return -ETIMEDOUT;
 }
 
-static int copy_on_live_link(struct transfer *transfer, struct pp_link *link, size_t far_offset)
+static int copy_at(struct transfer *transfer, phys_addr_t far)
 {
 	enum dma_data_direction direction = transfer->pulls ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
 	int error;
 
-	transfer->channel = READ_ONCE(link->adapter->dma);
-	if (!transfer->channel || !is_dma_copy_aligned(transfer->channel->device, transfer->offset,
-						       far_offset, transfer->size))
+	if (!is_dma_copy_aligned(transfer->channel->device, transfer->offset, far, transfer->size))
 		return -EOPNOTSUPP;
 	transfer->engine = transfer->channel->device->dev;
-	transfer->far = dma_map_resource(transfer->engine, link->far_start + far_offset,
-					 transfer->size, direction, 0);
+	transfer->far = dma_map_resource(transfer->engine, far, transfer->size, direction, 0);
 	if (dma_mapping_error(transfer->engine, transfer->far))
 		return -EOPNOTSUPP;
 	error = map_local(transfer) ?: run(transfer);
 	unmap_local(transfer);
 	dma_unmap_resource(transfer->engine, transfer->far, transfer->size, direction, 0);
+	return error;
+}
+
+/* Whether the engine's trial word has arrived. Called under pp_lock(), on a live link. */
+static void judge_engine(struct pp_link *link, u64 word)
+{
+	if (readq(link->outbox->engine_target) == word) {
+		link->engine_proven = true;
+	} else if (readl(link->far_memory + link->far_canary) == PORPOISE_CANARY) {
+		WRITE_ONCE(link->adapter->dma_is_blocked, true);
+		dev_warn(&link->adapter->ntb->dev,
+			 "the writes of %s do not cross the bridge, so the CPU will copy\n",
+			 dma_chan_name(link->adapter->dma));
+	}
+}
+
+/*
+ * A switch drops, without a word, the writes of a requester that is not in its table. So an engine
+ * is used on a link only after one of its writes has been read back. Called under dma_lock.
+ */
+static void try_engine(struct pp_link *link)
+{
+	struct piece piece;
+	struct transfer trial = { .size = sizeof(link->inbox->engine_source), .pieces = &piece };
+	u64 word = get_random_u64();
+	phys_addr_t far;
+	u32 changes;
+
+	if (link->engine_proven || !READ_ONCE(link->live) || !*pp_dma_engine(link->adapter))
+		return;
+	pp_lock();
+	changes = pp_link_changes(link);
+	link->copying = !(changes & 1);
+	if (link->copying) {
+		trial.channel = link->adapter->dma;
+		trial.block = pp_block_get(link->inbox_block);
+		trial.offset = (void *)link->inbox->engine_source - pp_pool.memory;
+		*(__le64 *)link->inbox->engine_source = cpu_to_le64(word);
+	}
+	far = link->far_start + link->far_canary + PAGE_SIZE +
+	      offsetof(struct pp_mailbox, engine_target);
+	pp_unlock();
+	if (!trial.block)
+		return;
+	copy_at(&trial, far);
+	pp_lock();
+	link->copying = false;
+	if (pp_link_changes(link) == changes)
+		judge_engine(link, word);
+	pp_unlock();
+	pp_block_put(trial.block);
+}
+
+/* Early, so that queries tell the truth before the first copy. */
+void pp_dma_try_engine(struct pp_adapter *adapter)
+{
+	int peer;
+
+	if (!mutex_trylock(&adapter->dma_lock))
+		return;
+	for (peer = 0; peer < PORPOISE_MAX_PEERS; peer++)
+		try_engine(&adapter->links[peer]);
+	mutex_unlock(&adapter->dma_lock);
+}
+
+/* No lock is held while the engine runs, so a stuck one delays only this link's next greeting. */
+static int copy_on_link(struct transfer *transfer, struct pp_end *end, size_t offset)
+{
+	struct pp_link *link = end->link;
+	phys_addr_t far;
+	int error;
+
+	pp_lock();
+	far = link->far_start + end->far_offset + offset;
+	transfer->channel = link->adapter->dma;
+	if (!link->live || !pp_end_is_live(end))
+		error = -ENOLINK;
+	else
+		error = link->engine_proven && *pp_dma_engine(link->adapter) ? 0 : -EOPNOTSUPP;
+	link->copying = !error;
+	end->copying = !error;
+	pp_unlock();
+	if (error)
+		return error;
+
+	error = copy_at(transfer, far);
 	if (!error)
 		atomic64_add(transfer->size, &link->counters[PP_DMA_BYTES]);
 	else if (error != -EOPNOTSUPP)
 		pp_count(link, PP_DMA_ERRORS);
+
+	pp_lock();
+	link->copying = false;
+	end->copying = false;
+	if (!pp_end_is_live(end))
+		pp_end_release(end);
+	pp_unlock();
 	return error;
 }
 
@@ -241,21 +354,16 @@ int pp_dma_copy(struct pp_end *end, const struct porpoise_copy *copy)
 		.pulls = copy->direction == PORPOISE_COPY_PULL,
 		.size = copy->size,
 	};
-	struct pp_link *link = end->link;
+	struct pp_adapter *adapter = end->link->adapter;
 	int error;
 
-	if (!link->adapter)
+	if (!adapter)
 		return -EOPNOTSUPP;
-	error = hold_local(&transfer, copy->address) ?:
-		mutex_lock_killable(&link->adapter->dma_lock);
+	error = hold_local(&transfer, copy->address) ?: mutex_lock_killable(&adapter->dma_lock);
 	if (!error) {
-		/* A revocation or a link's failure waits for the engine. */
-		down_read(&link->access);
-		error = link->live && pp_end_is_live(end) ?
-			copy_on_live_link(&transfer, link, end->far_offset + copy->offset) :
-			-ENOLINK;
-		up_read(&link->access);
-		mutex_unlock(&link->adapter->dma_lock);
+		try_engine(end->link);
+		error = copy_on_link(&transfer, end, copy->offset);
+		mutex_unlock(&adapter->dma_lock);
 	}
 	let_go_local(&transfer);
 	return error;

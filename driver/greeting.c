@@ -135,7 +135,8 @@ void pp_greeting_send(struct pp_link *link, bool again)
 
 	if (again)
 		link->unsaid = ALL_WORDS;
-	if (!link->unsaid)
+	/* A greeting tells the peer that we have stopped writing. */
+	if (!link->unsaid || link->copying)
 		return;
 	for_each_set_bit(word, &link->unsaid, PP_GREETING_WORDS)
 		if (send_word(link, word))

@@ -82,7 +82,7 @@ static long get_line(struct pp_end *end, void __user *to)
 		.far_access = end->far_access,
 		.link = end->link->number,
 		.number = end->number,
-		.dma_engine = end->link->adapter && end->link->adapter->dma,
+		.dma_engine = end->link->adapter && *pp_dma_engine(end->link->adapter),
 	};
 	pp_unlock();
 	return copy_to_user(to, &info, sizeof(info)) ? -EFAULT : 0;

@@ -6,6 +6,7 @@
  *   exposed   The peer has echoed ours, so it is alive and has stopped writing. Offer the pool.
  *   joining   The peer has offered its pool. Write a join record there.
  *   up        The peer's record has come. If both name one session, its connections go on.
+ *             Mappings return once the mail of the outage has been read, revocations included.
  *
  * Any failure, and any new nonce from the peer, starts a new round.
  */
@@ -16,6 +17,8 @@
 #include "porpoise.h"
 
 #define REFUSAL_PERIOD	(2 * HZ)
+#define LEAVE_PATIENCE	(2 * HZ)
+#define JOIN_PATIENCE	(5 * HZ)
 
 struct pp_link pp_loopback;
 
@@ -107,7 +110,7 @@ static void announce(struct pp_link *link, enum pp_counter change)
 	pp_control_note_links();
 }
 
-/* After this, nothing on this host reaches the peer's memory. */
+/* After this, only a copy under way reaches the peer's memory. Our greetings wait for that. */
 static void stop_traffic(struct pp_link *link)
 {
 	pp_link_break(link);
@@ -119,7 +122,7 @@ static void stop_traffic(struct pp_link *link)
 	announce(link, PP_LINK_DOWNS);
 }
 
-void pp_link_idle(struct pp_link *link)
+static void go_idle(struct pp_link *link)
 {
 	if (link->stage == PP_IDLE)
 		return;
@@ -163,16 +166,16 @@ static void say_off(struct pp_link *link, enum pp_off_reason reason, enum pp_sta
 /* Not every chip shows the peer that a link was disabled, so we tell it. */
 void pp_link_leave(struct pp_link *link, enum pp_off_reason reason)
 {
-	if (link->stage >= PP_EXPOSED)
-		say_off(link, reason, PP_LEAVING);
-	else
-		pp_link_idle(link);
+	if (link->stage == PP_IDLE || !link->peer_may_write)
+		return;
+	say_off(link, reason, PP_LEAVING);
+	link->deadline = jiffies + LEAVE_PATIENCE;
 }
 
 static void refuse(struct pp_link *link)
 {
 	say_off(link, PP_OFF_REFUSED, PP_REFUSING);
-	link->retry_at = jiffies + REFUSAL_PERIOD;
+	link->deadline = jiffies + REFUSAL_PERIOD;
 }
 
 static void begin_round(struct pp_link *link)
@@ -197,6 +200,7 @@ static void expose(struct pp_link *link)
 		return;
 	}
 	link->stage = PP_EXPOSED;
+	link->peer_may_write = true;
 	pp_greeting_say(link, &greeting);
 }
 
@@ -219,11 +223,24 @@ static void write_join(struct pp_link *link)
 	wmb();
 	pp_adapter_ring(link, true);
 	link->stage = PP_JOINING;
+	link->deadline = jiffies + JOIN_PATIENCE;
 }
 
 static void go_up(struct pp_link *link)
 {
 	link->stage = PP_UP;
+	pp_mail_resume(link);
+	/* A manager may have come since our join record. */
+	pp_mail_send(link, PP_MESSAGE_NODE, pp_node, NULL, 0);
+	pp_mail_send(link, PP_MESSAGE_SYNC, link->nonce, NULL, 0);
+	link->sync = link->queued;
+}
+
+/* Those of earlier rounds are sent again too. */
+void pp_link_on_sync(struct pp_link *link, u64 nonce)
+{
+	if (link->live || nonce != link->peer_nonce)
+		return;
 	clear_blame(link);
 	set_live(link, true);
 	spin_lock_irq(&link->bell_lock);
@@ -231,11 +248,6 @@ static void go_up(struct pp_link *link)
 	smp_store_release(&pp_status->link_changes[link->number],
 			  pp_link_changes(link) + !link->broken);
 	spin_unlock_irq(&link->bell_lock);
-	pp_mail_resume(link);
-	/* A manager may have come since our join record. */
-	pp_mail_send(link, PP_MESSAGE_NODE, pp_node, NULL, 0);
-	pp_mail_send(link, PP_MESSAGE_SYNC, 0, NULL, 0);
-	link->sync = link->queued;
 	pp_bells_receive(link);
 	pp_bells_ring_all(link);
 	announce(link, PP_LINK_UPS);
@@ -247,8 +259,14 @@ static void read_join(struct pp_link *link)
 
 	/* The copy is what gets checked and used, whatever the peer writes next. */
 	barrier();
-	if (join.check != join_check(&join, pp_round_seed(link->peer_nonce, link->nonce)))
+	if (join.check != join_check(&join, pp_round_seed(link->peer_nonce, link->nonce))) {
+		if (time_before(jiffies, link->deadline))
+			return;
+		pp_link_blame(link, 0,
+			      "the peer's stores do not arrive through its window; look for IOMMU faults and PCIe errors on both hosts");
+		refuse(link);
 		return;
+	}
 	if (le32_to_cpu(join.page_size) != PAGE_SIZE) {
 		pp_link_blame(link, 0, "the peer's pages have %u bytes and ours %lu; use one size",
 			      le32_to_cpu(join.page_size), PAGE_SIZE);
@@ -279,6 +297,7 @@ static void on_hello(struct pp_link *link, const struct pp_greeting *hello)
 	}
 	if (is_new) {
 		link->peer_nonce = hello->nonce;
+		link->peer_may_write = false;
 		say_hello(link);
 	}
 	if (link->stage == PP_GREETING && hello->echo == link->nonce)
@@ -291,6 +310,7 @@ static void on_off(struct pp_link *link, enum pp_off_reason reason)
 	if (link->stage > PP_GREETING)
 		begin_round(link);
 	link->peer_off = reason;
+	link->peer_may_write = false;
 	if (reason == PP_OFF_GONE)
 		pp_link_forget(link);
 	else if (reason == PP_OFF_REFUSED && !link->refused)
@@ -350,9 +370,10 @@ static bool peer_has_stopped(struct pp_link *link)
 	return greeting.kind == PP_GREETING_OFF || greeting.nonce != link->peer_nonce;
 }
 
-static void exchange_mail(struct pp_link *link)
+/* A manager may hear from its peer before our work item has run, so its calls do this too. */
+void pp_link_read_mail(struct pp_link *link)
 {
-	int error = pp_mail_exchange(link);
+	int error = link->adapter && link->stage == PP_UP ? pp_mail_exchange(link) : 0;
 
 	if (!error)
 		return;
@@ -363,29 +384,31 @@ static void exchange_mail(struct pp_link *link)
 	if (error == -EPROTO)
 		link->session = 0;
 	begin_round(link);
+	pp_adapter_work_soon(link->adapter);
 }
 
-/* Takes every step that is due. */
+/* Takes every step that is due. Only in the work item: a signal aborts calls on some chips. */
 void pp_link_poll(struct pp_link *link, bool carrier)
 {
 	if (link->stage == PP_LEAVING) {
-		if (carrier && !peer_has_stopped(link))
+		if (carrier && peer_has_stopped(link))
+			link->peer_may_write = false;
+		else if (carrier && time_before(jiffies, link->deadline))
 			return;
-		pp_link_idle(link);
+		go_idle(link);
 	}
 	if (!carrier || !link->adapter->enabled) {
-		pp_link_idle(link);
+		go_idle(link);
 		return;
 	}
-	if (link->stage == PP_REFUSING && time_before(jiffies, link->retry_at))
+	if (link->stage == PP_REFUSING && time_before(jiffies, link->deadline))
 		return;
 	if (link->stage < PP_GREETING || READ_ONCE(link->broken))
 		begin_round(link);
 	listen(link);
 	if (link->stage == PP_JOINING)
 		read_join(link);
-	if (link->stage == PP_UP)
-		exchange_mail(link);
+	pp_link_read_mail(link);
 	if (READ_ONCE(link->overrun))
 		pp_bells_ring_all(link);
 }

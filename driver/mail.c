@@ -155,8 +155,10 @@ static int fetch(struct pp_link *link, struct pp_message *message)
 static int deliver(struct pp_link *link, const struct pp_message *message)
 {
 	pp_count(link, PP_MESSAGES_RECEIVED);
-	if (message->kind == PP_MESSAGE_SYNC)
+	if (message->kind == PP_MESSAGE_SYNC) {
+		pp_link_on_sync(link, le64_to_cpu(message->name));
 		return 0;
+	}
 	if (message->kind != PP_MESSAGE_NODE)
 		return pp_ends_receive(link, message);
 	link->peer_node = le64_to_cpu(message->name);

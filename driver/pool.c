@@ -186,7 +186,7 @@ static int take_memory(struct device *adapter, size_t window)
 	}
 	if (window < size) {
 		snprintf(pp_pool.advice, sizeof(pp_pool.advice),
-			 "the window of %s has %zu KiB, too few for a pool of %zu MiB; enlarge its BAR in the BIOS or the card's configuration",
+			 "the window of %s has %zu KiB, too few for a pool of %zu MiB; enlarge its BAR in the BIOS or the card's configuration, or raise the hardware driver's max_mw_size",
 			 dev_name(adapter), window / SZ_1K, size / SZ_1M);
 		size = window;
 	}
@@ -224,6 +224,9 @@ void pp_pool_destroy(void)
 	if (pp_pool.reserved) {
 		memunmap(pp_pool.memory);
 		release_mem_region(pp_pool.start, pp_pool.size);
+	} else if (pp_pool.abandoned) {
+		pr_warn("porpoise_ntb: a peer may still write to the pool, so its %zu MiB stay taken\n",
+			pp_pool.size / SZ_1M);
 	} else {
 		give_pages_back();
 	}

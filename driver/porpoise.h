@@ -3,8 +3,9 @@
  * The driver's objects, and what each file offers the others.
  *
  * Locks, outermost first:
+ *   dma_lock        One copy at a time on an adapter's engine.
  *   pp_lock()       All control state. Nobody touches user memory under it.
- *   link->access    Held for reading while the peer's memory is being reached or mapped.
+ *   link->access    Held for reading while the peer's memory is being written or mapped.
  *   link->bell_lock Doorbells and the link's published state. Interrupts take it.
  * Functions are called under pp_lock() unless they say otherwise.
  */
@@ -29,6 +30,7 @@ struct pp_pool {
 	size_t size;		/* A power of two. */
 	void *memory;
 	bool reserved;		/* Set aside at boot, so it has no struct pages. */
+	bool abandoned;		/* A peer may still write to it, so it is never given back. */
 	char advice[PORPOISE_TEXT_SIZE];
 };
 
@@ -102,7 +104,8 @@ struct pp_link {
 	u32 peer_node;
 	enum pp_off_reason peer_off;
 	bool refused;
-	unsigned long retry_at;
+	bool peer_may_write;		/* It has our offer, and is not known to have stopped. */
+	unsigned long deadline;		/* Of the stages that have one. */
 	char problem[PORPOISE_TEXT_SIZE];
 
 	u32 said[PP_GREETING_WORDS];
@@ -123,6 +126,8 @@ struct pp_link {
 
 	struct rw_semaphore access;
 	bool live;			/* Under access: the peer's memory may be reached. */
+	bool copying;			/* The engine may be reaching it, live or not. */
+	bool engine_proven;		/* Under dma_lock. */
 
 	/* Mail. */
 	struct list_head letters;	/* Those not yet acknowledged, oldest first. */
@@ -160,6 +165,7 @@ struct pp_adapter {
 	unsigned long repeat_at;
 	struct mutex dma_lock;		/* One copy at a time, since a timeout ends them all. */
 	struct dma_chan *dma;
+	bool dma_is_blocked;		/* Its writes do not cross the bridge. */
 	struct pp_link links[PORPOISE_MAX_PEERS];
 };
 
@@ -180,6 +186,7 @@ struct pp_end {
 	bool far_released;
 	bool revoked;
 	bool view_taken;
+	bool copying;
 
 	struct pp_block *granted;
 	u32 granted_access;
@@ -263,7 +270,7 @@ u64 pp_blocks_take_freed(void);
 /* adapter.c. The first two are called without the lock. */
 int pp_adapters_start(void);
 void pp_adapters_stop(void);
-void pp_adapter_poll(struct pp_adapter *adapter);
+void pp_adapter_work_soon(struct pp_adapter *adapter);
 int pp_adapter_enable(struct pp_adapter *adapter, bool enabled);
 void pp_adapter_ring(struct pp_link *link, bool for_work);
 
@@ -271,9 +278,10 @@ void pp_adapter_ring(struct pp_link *link, bool for_work);
 void pp_link_init(struct pp_link *link, struct pp_adapter *adapter, unsigned int number);
 struct pp_link *pp_link_find(unsigned int number);
 void pp_link_poll(struct pp_link *link, bool carrier);
+void pp_link_read_mail(struct pp_link *link);
+void pp_link_on_sync(struct pp_link *link, u64 nonce);
 void pp_link_break(struct pp_link *link);
 void pp_link_leave(struct pp_link *link, enum pp_off_reason reason);
-void pp_link_idle(struct pp_link *link);
 void pp_link_forget(struct pp_link *link);
 u32 pp_link_state(const struct pp_link *link);
 __printf(3, 4) int pp_link_blame(struct pp_link *link, int error, const char *format, ...);
@@ -320,6 +328,7 @@ void pp_end_put(struct pp_end *end);
 int pp_ends_receive(struct pp_link *link, const struct pp_message *message);
 void pp_ends_follow_link(struct pp_link *link);
 void pp_ends_wake(struct pp_link *link);
+void pp_ends_cut_off(struct pp_link *link);
 void pp_ends_lose(struct pp_link *link);
 
 /* line.c */
@@ -331,9 +340,11 @@ int pp_view_open(struct pp_end *end);
 struct pp_end *pp_view_of(struct file *file);
 void pp_view_unmap(struct pp_end *end);
 
-/* dma.c. Copies need no lock. */
+/* dma.c. The last three are called without the lock. */
 void pp_dma_acquire(struct pp_adapter *adapter);
+const char *pp_dma_engine(const struct pp_adapter *adapter);
 void pp_dma_release(struct pp_adapter *adapter);
+void pp_dma_try_engine(struct pp_adapter *adapter);
 int pp_dma_copy(struct pp_end *end, const struct porpoise_copy *copy);
 
 /* monitor.c. The first two are called without the lock. */

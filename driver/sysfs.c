@@ -107,13 +107,12 @@ static ssize_t window_bytes_show(struct device *device, struct device_attribute 
 }
 static DEVICE_ATTR_RO(window_bytes);
 
-/* The channel stays for as long as this file does. */
 static ssize_t dma_engine_show(struct device *device, struct device_attribute *file, char *page)
 {
 	struct pp_link *link = dev_get_drvdata(device);
-	struct dma_chan *channel = READ_ONCE(link->adapter->dma);
 
-	return sysfs_emit(page, "%s\n", channel ? dma_chan_name(channel) : "");
+	/* The channel, and so its name, stays for as long as this file does. */
+	return show_text(page, pp_dma_engine(link->adapter));
 }
 static DEVICE_ATTR_RO(dma_engine);
 

@@ -32,8 +32,11 @@ size_t pp_window_largest(struct ntb_dev *ntb)
 
 int pp_window_prepare(struct pp_link *link)
 {
-	struct pp_block *block = pp_block_carve(INBOX_SIZE, PP_MAILBOX_UNIT);
+	struct pp_block *block;
 
+	if (link->inbox_block)
+		return 0;
+	block = pp_block_carve(INBOX_SIZE, PP_MAILBOX_UNIT);
 	if (IS_ERR(block))
 		return PTR_ERR(block);
 	if (block->offset / PP_MAILBOX_UNIT > FIELD_MAX(PP_HEAD_ARGUMENT)) {
@@ -60,22 +63,44 @@ void pp_window_set_canary(struct pp_link *link, u32 value)
 	WRITE_ONCE(*canary, cpu_to_le32(value));
 }
 
+static u64 alignment_of(const struct demands *window)
+{
+	return max_t(u64, window->address_alignment, SZ_4K);
+}
+
+/* A larger window can be worse: it may want more alignment, or hold registers too. */
+static int merit_of(struct pp_link *link, int index, const struct demands *window)
+{
+	bool is_aligned = link->adapter->pool_address % alignment_of(window) == 0;
+	resource_size_t twin = 0;
+	phys_addr_t start;
+
+	if (index < ntb_peer_mw_count(link->adapter->ntb))
+		ntb_peer_mw_get_addr(link->adapter->ntb, index, &start, &twin);
+	return 4 * is_aligned + 2 * (window->largest >= pp_blocks_limit()) +
+	       (twin >= pp_blocks_limit());
+}
+
 /* The peer's windows are dealt out to its own peers in turn. Returns the best of our share. */
 static int choose_inbound(struct pp_link *link, struct demands *best)
 {
 	struct ntb_dev *ntb = link->adapter->ntb;
 	int count = min_t(int, ntb_mw_count(ntb, link->peer), FIELD_MAX(PP_WINDOW_INDEX) + 1);
-	int index, chosen = -1;
+	int index, chosen = -1, highest = -1;
 
 	*best = (struct demands) {};
 	for (index = ntb_peer_resource_idx(ntb, link->peer); index >= 0 && index < count;
 	     index += link->adapter->peers) {
 		struct demands window;
+		int merit;
 
-		if (!ntb_mw_get_align(ntb, link->peer, index, &window.address_alignment,
-				      &window.size_alignment, &window.largest) &&
-		    window.largest > best->largest) {
+		if (ntb_mw_get_align(ntb, link->peer, index, &window.address_alignment,
+				     &window.size_alignment, &window.largest) || !window.largest)
+			continue;
+		merit = window.largest < SZ_1M ? 0 : merit_of(link, index, &window);
+		if (merit > highest || (merit == highest && window.largest > best->largest)) {
 			*best = window;
+			highest = merit;
 			chosen = index;
 		}
 	}
@@ -86,7 +111,7 @@ static int fit_pool(struct pp_link *link, const struct demands *window)
 {
 	size_t size = rounddown_pow_of_two(window->largest);
 	size_t pool = pp_blocks_limit();
-	u64 alignment = max_t(u64, window->address_alignment, SZ_4K);
+	u64 alignment = alignment_of(window);
 
 	if (size < pool) {
 		if (size < SZ_1M || !pp_blocks_confine(size))
@@ -94,7 +119,7 @@ static int fit_pool(struct pp_link *link, const struct demands *window)
 					     "the window has %zu KiB, too few for the pool's %zu MiB; enlarge its BAR, or load porpoise_ntb with a smaller pool_size",
 					     size / SZ_1K, pool / SZ_1M);
 		snprintf(pp_pool.advice, sizeof(pp_pool.advice),
-			 "a window of %s has %zu MiB, so the rest of the pool's %zu MiB is not used; enlarge its BAR, or the hardware driver's max_mw_size",
+			 "a window of %s has %zu MiB, so the rest of the pool's %zu MiB is not used; enlarge its BAR in the BIOS or the card's configuration",
 			 link->adapter->name, size / SZ_1M, pp_pool.size / SZ_1M);
 		dev_warn(&link->adapter->ntb->dev, "%s\n", pp_pool.advice);
 		pool = size;
@@ -179,7 +204,7 @@ int pp_window_reach(struct pp_link *link, const struct pp_exposure *exposure)
 	}
 	if (exposure->size > size)
 		return pp_link_blame(link, -ENOSPC,
-				     "the peer's pool has %llu MiB, but the window only %llu KiB; enlarge its BAR, or give the peer a smaller pool_size",
+				     "the peer's pool has %llu MiB, but the window only %llu KiB; enlarge its BAR or the hardware driver's max_mw_size, or give the peer a smaller pool_size",
 				     exposure->size / SZ_1M, (u64)size / SZ_1K);
 	error = ntb_peer_mw_set_trans(ntb, link->peer, index, exposure->address, exposure->size);
 	if (error)
@@ -203,8 +228,10 @@ void pp_window_close(struct pp_link *link)
 	unmap_far_memory(link);
 	if (link->outbound >= 0)
 		ntb_peer_mw_clear_trans(ntb, link->peer, link->outbound);
-	if (link->inbound >= 0)
-		ntb_mw_clear_trans(ntb, link->peer, link->inbound);
+	/* Where only the writer translates, the call succeeds and stops nothing. */
+	if (link->inbound >= 0 && !ntb_mw_clear_trans(ntb, link->peer, link->inbound) &&
+	    ntb->ops->mw_set_trans)
+		link->peer_may_write = false;
 	link->outbound = -1;
 	link->inbound = -1;
 }

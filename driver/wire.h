@@ -68,7 +68,7 @@ struct pp_join {
 };
 
 enum pp_message_kind {
-	PP_MESSAGE_SYNC,	/* Only wants its acknowledgment. */
+	PP_MESSAGE_SYNC,	/* The name is the sender's nonce. Older mail has all been sent. */
 	PP_MESSAGE_NODE,	/* The name is the sender's node id. */
 	PP_MESSAGE_CALL,	/* With a pp_offer. */
 	PP_MESSAGE_ANSWER,	/* With a pp_offer. */
@@ -107,8 +107,10 @@ struct pp_mailbox {
 	u8 to_bells[56];
 	__le64 bells[PP_BELL_SLOTS];
 	struct pp_message messages[PP_MESSAGE_SLOTS];
+	u8 engine_source[64];	/* For trying a DMA engine. */
+	u8 engine_target[64];
 };
 
-static_assert(sizeof(struct pp_message) == 512 && sizeof(struct pp_mailbox) == 41088);
+static_assert(sizeof(struct pp_message) == 512 && sizeof(struct pp_mailbox) == 41216);
 
 #endif

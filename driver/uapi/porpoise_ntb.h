@@ -75,7 +75,7 @@ struct porpoise_adapter_info {
 	struct porpoise_link_info links[PORPOISE_MAX_PEERS];
 };
 
-/* It returns once the peers have followed, or after two seconds. */
+/* It returns once the peers have followed, or have had two seconds to. */
 struct porpoise_set_link {
 	__u32 adapter;
 	__u32 enabled;

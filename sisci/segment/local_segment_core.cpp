@@ -84,7 +84,6 @@ Result<> LocalSegmentCore::withdraw(Withdraw how, std::optional<AdapterNo> adapt
       importer->send({fabric::Notice::Kind::withdrawn});
     } else {
       importer->send({fabric::Notice::Kind::cut});
-      importer->revoke();
       drop(importer, EventKind::disconnected);
     }
   }
@@ -185,6 +184,7 @@ void LocalSegmentCore::on_incoming(const local::Incoming& incoming) {
 }
 
 void LocalSegmentCore::drop(Tether* importer, EventKind kind) {
+  importer->revoke();  // Even if it has gone: a child of its may still have the mapping.
   events_->put(importer->event(kind));
   importers_.erase(importer);
   entry_.report_use(importers_.size());

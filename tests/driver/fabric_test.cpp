@@ -126,6 +126,50 @@ TEST_F(Ntb, TakesMemoryBackFromAStoppedImporterOnlyByForce) {
   EXPECT_TRUE(all_zero(ok(successor.map()).bytes()));
 }
 
+TEST_F(Ntb, RevokesDuringAnOutageBeforeTheLinkReturns) {
+  auto segment = offer(near);
+  const auto own = ok(segment.map());
+  const auto connection = connect_to(far);
+  const auto mapping = connection.make([](RemoteSegment& given) { return ok(given.map()); });
+  EXPECT_EQ(next_event(segment).kind, EventKind::connected);
+  cluster.link_down(kNear);
+  ok(segment.withdraw(Withdraw::force));
+  const auto writer = connection.start(
+      [](RemoteSegment& given, Mapping& window) {
+        for (auto sequence = ok(Sequence::create(given));
+             sequence.start() != SequenceStatus::disconnected;) {
+          window.publish(0, 1);
+        }
+      },
+      mapping);
+  cluster.link_up(kNear);
+  writer.get();
+  EXPECT_TRUE(all_zero(own.bytes()));
+}
+
+TEST_F(Ntb, TakesMemoryBackFromTheChildOfADeadImporter) {
+  const std::uint64_t before = pool_used();
+  auto segment = offer(near);
+  const auto importer = cluster.start(kFar);
+  const auto connection = connect_to(importer);
+  const pid_t child = connection.call([](RemoteSegment& given) {
+    const auto mapping = ok(given.map());
+    const pid_t forked = checked(::fork(), "fork");
+    if (forked == 0) {
+      ::close_range(0, ~0U, 0);
+      std::this_thread::sleep_for(2 * kPatience);
+      ::_exit(0);
+    }
+    return forked;
+  });
+  importer.peer().kill();
+  EXPECT_EQ(next_event(segment).kind, EventKind::connected);
+  EXPECT_EQ(next_event(segment).kind, EventKind::lost);
+  segment.remove();
+  EXPECT_TRUE(eventually([&] { return pool_used() == before; }));
+  EXPECT_TRUE(exits(run({"ssh", far.peer().host(), "kill", text(child)}), 0));
+}
+
 TEST_F(Ntb, ReusesNoMemoryOfADeadOwnerWhileAPeerCanWriteToIt) {
   const std::uint64_t before = pool_used();
   const auto owner = cluster.start(kNear);
@@ -255,6 +299,21 @@ TEST_F(Engine, LeavesMemoryThatItCannotReachToTheCpu) {
   EXPECT_EQ(counter("dma_bytes"), before);
   const Buffer all = contents(segment);
   EXPECT_TRUE(has_pattern(ConstBytes(all).subspan(kMiB, kMiB), 1));
+}
+
+TEST_F(Engine, HoldsUpOnlyTheLinksReturnWhileItIsStuck) {
+  const Buffer bytes = pattern(kMiB, 1);
+  const auto mapping = ok(connection.map({.prefault = true}));
+  const std::uint64_t errors = counter("dma_errors");
+  const std::uint64_t ups = counter("link_ups");
+  set("hang", true);
+  ok(queue.push(bytes, connection, 0));
+  const auto waiter = asleep_in([&] { EXPECT_FALSE(queue.wait(kPatience)); });
+  cluster.link_down(kFar);
+  EXPECT_TRUE(reads_as_ones(mapping));
+  cluster.link_up(kFar);
+  ASSERT_TRUE(eventually([&] { return counter("link_ups") > ups; }));
+  EXPECT_EQ(counter("dma_errors"), errors + 1) << "the link returned with a copy under way";
 }
 
 TEST_F(Engine, ReportsFailuresAndHangsAndThenWorksAgain) {

@@ -19,12 +19,12 @@ namespace {
 constexpr auto kBreath = 2ms;
 constexpr std::size_t kSegmentSize = 256 * kKiB;
 
-enum Kind : std::uint8_t { echoes, stores, copies, kKinds };
+enum Kind : std::uint8_t { echoes, stores, copies };
 
 struct Traffic {
   Session session;
   NodeId peer{};
-  std::array<std::atomic<std::uint64_t>, kKinds> done{};
+  std::array<std::atomic<std::uint64_t>, 3> done{};
 };
 
 void insist(const testing::AssertionResult& verdict, const char* what) {

@@ -9,7 +9,7 @@ from cluster import await_link, link, wait_until
 from rig import Guests, device_name
 
 HELLO, OFF, WINDOW = 1, 2, 3
-CALL = 2
+SYNC, CALL = 0, 2
 PAGE = 4096
 BELLS, MESSAGES = 128, 8320  # Offsets in a mailbox.
 TOOL = f"/sys/kernel/debug/ntb_tool/{device_name()}"
@@ -24,7 +24,7 @@ class Impostor:
     def __init__(self, guest, nonce):
         self.guest = guest
         self.nonce = nonce
-        self.peer_nonce = self.mailbox = 0
+        self.peer_nonce = self.mailbox = self.sent = 0
 
     def write(self, words):
         self.guest.run("; ".join(f"echo {word:#x} >{TOOL}/peer0/spad{index}"
@@ -67,20 +67,25 @@ class Impostor:
                        "conv=notrunc")
         self.ring()
 
-    def join(self):
+    def open_window(self):
         self.greet()
         self.guest.run(f"echo {1 << 20} >{TOOL}/peer0/mw_trans0")
         report = self.guest.run(f"cat {TOOL}/peer0/mw_trans0").stdout
         self.offer(int(re.search(r"DMA Address\s+(\w+)", report)[1], 0))
+
+    def join(self):
+        self.open_window()
         record = struct.pack("<QIII", 0, 8, PAGE, 0)
         self.post(0, record + struct.pack("<I", crc(record, self.seed())))
+        self.send(SYNC, self.nonce, b"")
 
-    def send_first_message(self, kind, name, body, damage=0):
+    def send(self, kind, name, body, damage=0):
         def message(check):
-            return struct.pack("<QIHBBQ", 1, check, len(body), kind, 0, name) + body
+            return struct.pack("<QIHBBQ", self.sent, check, len(body), kind, 0, name) + body
+        self.sent += 1
         whole = message(crc(message(0), self.seed()) ^ damage)
-        self.post(MESSAGES + 512 + 8, whole[8:])
-        self.post(MESSAGES + 512, whole[:8])
+        self.post(MESSAGES + 512 * self.sent + 8, whole[8:])
+        self.post(MESSAGES + 512 * self.sent, whole[:8])
 
 
 class NonsenseFromThePeer(unittest.TestCase):
@@ -143,9 +148,13 @@ class NonsenseFromThePeer(unittest.TestCase):
             impostor = Impostor(self.other, nonce)
             impostor.join()
             await_link(self.victim, "up")
-            impostor.send_first_message(*message)
+            impostor.send(*message)
             await_link(self.victim, "connecting")
             self.assertEqual(int(link(self.victim, "counters/bad_messages")), before + 1)
+
+    def test_a_window_that_carries_nothing_is_named(self):
+        self.impostor.open_window()
+        self.assert_problem("stores do not arrive through its window")
 
     def test_a_gap_in_the_bells_is_noticed(self):
         self.impostor.join()
@@ -158,7 +167,7 @@ class NonsenseFromThePeer(unittest.TestCase):
         """Shows that the messages above fail for their faults, not for the impostor's."""
         self.impostor.join()
         await_link(self.victim, "up")
-        self.impostor.send_first_message(CALL, 2, struct.pack("<QQII", 0, PAGE, 2, 0))
+        self.impostor.send(CALL, 2, struct.pack("<QQII", 0, PAGE, 2, 0))
         wait_until(lambda: self.victim.run("cat /sys/class/misc/porpoise/connections").stdout
                    == "1\n", "the call is parked")
 

@@ -2,7 +2,7 @@
 
 import unittest
 
-from cluster import Cluster, await_link, link, pool
+from cluster import Cluster, await_link, link, pool, wait_until
 from rig import Guests, device_name
 
 MIB = 1 << 20
@@ -42,14 +42,18 @@ class Setup(unittest.TestCase):
         self.assertRegex(pool(self.near, "pool_advice"), r"\d+ MiB .* found, not 512.*memmap=512M")
 
     def test_too_small_a_window_gives_advice(self):
-        self.near.run("modprobe porpoise_ntb pool_size=1G pool_address=0x40000000000")
-        self.assertIn("pool_address", self.refusal_of_manager())
-        self.near.run("rmmod porpoise_ntb")
         with Guests(window_mib=4) as small:
             small.run("modprobe porpoise_ntb")
             await_link(small[0], "up")
             self.assertEqual(int(pool(small[0], "pool_bytes")), 4 * MIB)
             self.assertRegex(pool(small[0], "pool_advice"), "has 4096 KiB.*enlarge its BAR")
+
+    def test_an_engine_whose_writes_are_dropped_is_not_used(self):
+        self.near.run("modprobe porpoise_test_dma lose=1")
+        self.addCleanup(self.near.run, "rmmod porpoise_test_dma")
+        self.guests.run("modprobe porpoise_ntb pool_size=4M")
+        wait_until(lambda: "do not cross the bridge" in self.near.kernel_log(), "it is noticed")
+        self.assertEqual(link(self.near, "dma_engine"), "")
 
     def test_bad_parameters_are_refused(self):
         for size in ("3M", "lots", "4K"):
@@ -66,6 +70,19 @@ class Setup(unittest.TestCase):
         self.assertIn("wants the pool at a multiple of 524288 KiB", link(self.near, "problem"))
         self.assertIn("the peer refuses", link(self.far, "problem"))
         self.assertIn(device_name(), self.near.kernel_log())
+
+
+class APeerThatTranslates(unittest.TestCase):
+    def test_keeps_the_pool_taken_only_if_it_could_not_be_told_of_an_unloading(self):
+        with Guests(chip="idt", window_mib=4) as guests:
+            near = guests[0]
+            for reachable in (True, False):
+                guests.run("modprobe porpoise_ntb")
+                await_link(near, "up")
+                if not reachable:
+                    near.pull_cable()
+                log = near.run("rmmod porpoise_ntb && dmesg").output
+                self.assertEqual("4 MiB stay taken" in log, not reachable, log)
 
 
 if __name__ == "__main__":

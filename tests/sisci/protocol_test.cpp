@@ -85,6 +85,19 @@ TEST(Sizes, ReadAsPeopleTypeThem) {
   }
 }
 
+TEST(Endpoints, GetTheUsualPortUnlessTheyHaveOne) {
+  for (const auto& [text, endpoint] : {std::pair{"host-b.lan", "host-b.lan:7"},
+                                       {"10.0.0.8:9", "10.0.0.8:9"},
+                                       {"fd00::8", "[fd00::8]:7"},
+                                       {"[fd00::8]", "[fd00::8]:7"},
+                                       {"[fd00::8]:9", "[fd00::8]:9"}}) {
+    EXPECT_EQ(parse_endpoint(text, 7).value_or(""), endpoint);
+  }
+  for (const char* text : {"", ":9", "host:", "host:0", "host:65536", "host:9x", "a b", "a/b"}) {
+    EXPECT_FALSE(parse_endpoint(text, 7)) << text;
+  }
+}
+
 TEST(Sizes, WholeOnesReadBackAsPrinted) {
   EXPECT_TRUE(holds([](std::uint16_t count, std::uint8_t unit) {
     const std::uint64_t bytes = std::uint64_t{count % 1024U} << (10 * (unit % 6));

@@ -38,6 +38,10 @@ static bool fail;
 module_param(fail, bool, 0644);
 MODULE_PARM_DESC(fail, "Transfers copy nothing, and end with DMA_TRANS_WRITE_FAILED");
 
+static bool lose;
+module_param(lose, bool, 0644);
+MODULE_PARM_DESC(lose, "Transfers copy nothing, and report success");
+
 static bool hang;
 module_param(hang, bool, 0644);
 MODULE_PARM_DESC(hang, "A channel that starts a transfer stops until it is terminated");
@@ -145,7 +149,8 @@ static void run_transfers(struct work_struct *work)
 	unsigned int terminations;
 
 	while ((transfer = take_transfer(channel, &terminations))) {
-		bool copied = !READ_ONCE(fail) && copy_memory(channel, transfer, terminations);
+		bool copied = !READ_ONCE(fail) &&
+			      (READ_ONCE(lose) || copy_memory(channel, transfer, terminations));
 
 		dma_descriptor_unmap(&transfer->descriptor);
 		if (complete_cookie(channel, transfer->descriptor.cookie, copied, terminations))

@@ -40,8 +40,8 @@ static const char *type_of(pteval_t entry)
 		"uncached", "write-combining", "reserved", "reserved",
 		"write-through", "write-protected", "write-back", "uncached-minus",
 	};
-	unsigned int slot = !!(entry & _PAGE_PAT) << 2 | !!(entry & _PAGE_PCD) << 1 |
-			    !!(entry & _PAGE_PWT);
+	unsigned int slot = (entry & _PAGE_PAT ? 4 : 0) + (entry & _PAGE_PCD ? 2 : 0) +
+			    (entry & _PAGE_PWT ? 1 : 0);
 	u64 pat;
 
 	rdmsrl(MSR_IA32_CR_PAT, pat);
