@@ -41,20 +41,6 @@ class Setup(unittest.TestCase):
         self.assertLess(int(pool(self.near, "pool_bytes")), 512 * MIB)
         self.assertRegex(pool(self.near, "pool_advice"), r"\d+ MiB .* found, not 512.*memmap=512M")
 
-    def test_too_small_a_window_gives_advice(self):
-        with Guests(window_mib=4) as small:
-            small.run("modprobe porpoise_ntb")
-            await_link(small[0], "up")
-            self.assertEqual(int(pool(small[0], "pool_bytes")), 4 * MIB)
-            self.assertRegex(pool(small[0], "pool_advice"), "has 4096 KiB.*enlarge its BAR")
-
-    def test_an_engine_whose_writes_are_dropped_is_not_used(self):
-        self.near.run("modprobe porpoise_test_dma lose=1")
-        self.addCleanup(self.near.run, "rmmod porpoise_test_dma")
-        self.guests.run("modprobe porpoise_ntb pool_size=4M")
-        wait_until(lambda: "do not cross the bridge" in self.near.kernel_log(), "it is noticed")
-        self.assertEqual(link(self.near, "dma_engine"), "")
-
     def test_bad_parameters_are_refused(self):
         for size in ("3M", "lots", "4K"):
             self.assertNotEqual(
@@ -72,8 +58,23 @@ class Setup(unittest.TestCase):
         self.assertIn(device_name(), self.near.kernel_log())
 
 
-class APeerThatTranslates(unittest.TestCase):
-    def test_keeps_the_pool_taken_only_if_it_could_not_be_told_of_an_unloading(self):
+class SmallWindows(unittest.TestCase):
+    def test_give_a_smaller_pool_and_advice(self):
+        with Guests(window_mib=4) as guests:
+            guests.run("modprobe porpoise_ntb")
+            await_link(guests[0], "up")
+            self.assertEqual(int(pool(guests[0], "pool_bytes")), 4 * MIB)
+            self.assertRegex(pool(guests[0], "pool_advice"), "has 4096 KiB.*enlarge its BAR")
+
+
+class Bridges(unittest.TestCase):
+    def test_an_engine_whose_writes_are_dropped_is_not_used(self):
+        with Guests(window_mib=4) as guests:
+            guests.run("modprobe porpoise_test_dma lose=1 && modprobe porpoise_ntb")
+            wait_until(lambda: "do not cross the bridge" in guests[0].kernel_log(), "it is seen")
+            self.assertEqual(link(guests[0], "dma_engine"), "")
+
+    def test_the_pool_stays_taken_if_a_peer_that_translates_missed_the_unloading(self):
         with Guests(chip="idt", window_mib=4) as guests:
             near = guests[0]
             for reachable in (True, False):
