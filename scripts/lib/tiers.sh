@@ -46,13 +46,13 @@ tier_aarch64() {
   qemu-aarch64 "$build/copy_check"
 }
 
-tier guests "The contract suite and the driver's, between QEMU guests" "${guest_packages[@]}"
+tier guests "The contract suite, the driver and faults, between QEMU guests" "${guest_packages[@]}"
 tier_guests() {
   build_preset release
-  tests/guests/run contract_test handshake_test
+  tests/guests/run contract_test faults_test
 }
 
-on_demand_tier guests-all "That, and faults, each chip, three guests, ntb_test.sh and the rig" \
+on_demand_tier guests-all "That, and each chip, three guests, bad peers, ntb_test.sh, the rig" \
   "${guest_packages[@]}" sparse sockperf iperf3
 tier_guests-all() {
   build_preset release

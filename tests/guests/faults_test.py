@@ -12,7 +12,8 @@ SEED = 3
 
 
 class Faults(ClusterCase):
-    options = dict(modules="porpoise_test_dma")
+    # Two CPUs each, so that interrupts, faults and the work item really run at once.
+    options = dict(modules="porpoise_test_dma", cpus=2)
 
     def setUp(self):
         self.random = random.Random(SEED)
