@@ -42,7 +42,8 @@ testing::AssertionResult has_fields(const json& actual, const json& expected) {
 }
 
 json adapter(int number, bool link_up) {
-  return {{"adapter", number}, {"fabric", "shm"}, {"device", ""}, {"link_up", link_up}, {"dma", "cpu"}};
+  return {
+      {"adapter", number}, {"fabric", "shm"}, {"device", ""}, {"link_up", link_up}, {"dma", "cpu"}};
 }
 
 TEST_F(Reports, StatusDescribesEachNodeOfAHealthyCluster) {
