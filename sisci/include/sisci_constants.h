@@ -1,0 +1,140 @@
+/* The flags and query commands of the SISCI C API. sisci_api.h includes this. */
+#ifndef PORPOISE_SISCI_CONSTANTS_H
+#define PORPOISE_SISCI_CONSTANTS_H
+
+#define SISCI_API_VER_MAJOR 2
+#define SISCI_API_VER_MINOR 0
+
+/* Timeouts are in milliseconds. */
+#define SCI_INFINITE_TIMEOUT 0xFFFFFFFFU
+
+/* In place of a node id: the caller's own node. */
+#define SCI_LOCAL_HOST 0xFFFFFFFDU
+
+#define SCI_DMA_CHANNEL_ID_DONTCARE 0xFFFFFFFFU
+
+/* ---- Flags. Those of different calls may share a bit. */
+
+#define SCI_FLAG_THREAD_SAFE 0x1U
+
+/* Segments */
+#define SCI_FLAG_USE_CALLBACK 0x1U
+#define SCI_FLAG_EMPTY 0x2U
+#define SCI_FLAG_PRIVATE 0x4U
+#define SCI_FLAG_DMA_SOURCE_ONLY 0x8U
+#define SCI_FLAG_FORCE_REMOVE 0x20U
+#define SCI_FLAG_ALLOW_UNICAST 0x80U
+#define SCI_FLAG_LOCK_USER_MEM 0x400U
+#define SCI_FLAG_PHYSICAL 0x1000U
+#define SCI_FLAG_CUDA_BUFFER 0x2000U
+#define SCI_FLAG_SCIF_BUFFER 0x4000U
+#define SCI_FLAG_BROADCAST 0x40000U
+#define SCI_FLAG_AUTO_ID 0x20000000U
+#define SCI_FLAG_ASYNCHRONOUS_CONNECT 0x2U
+#define SCI_FLAG_FORCE_DISCONNECT 0x1U
+#define SCI_FLAG_NOTIFY 0x2U
+
+/* Maps */
+#define SCI_FLAG_FIXED_MAP_ADDR 0x1U
+#define SCI_FLAG_READONLY_MAP 0x2U
+#define SCI_FLAG_LOCK_OPERATION 0x4U
+#define SCI_FLAG_IO_MAP_IOSPACE 0x80U
+#define SCI_FLAG_SHARED_MAP 0x2000U
+#define SCI_FLAG_WRITE_BACK_CACHE_MAP 0x8000000U
+
+/* Sequences, flushes and copies */
+#define SCI_FLAG_BLOCK_READ 0x1U
+#define SCI_FLAG_ERROR_CHECK 0x2U
+#define SCI_FLAG_NO_FLUSH 0x4U
+#define SCI_FLAG_NO_STORE_BARRIER 0x8U
+#define SCI_FLAG_FAST_BARRIER 0x10U
+#define SCI_FLAG_FLUSH_CPU_BUFFERS_ONLY 0x20U
+#define SCI_FLAG_CACHE_FLUSH 0x100000U
+#define SCI_FLAG_CACHE_INVALIDATE 0x200000U
+
+/* DMA */
+#define SCI_FLAG_DMA_POST 0x2U
+#define SCI_FLAG_DMA_WAIT 0x4U
+#define SCI_FLAG_DMA_RESET 0x8U
+#define SCI_FLAG_DMA_READ 0x10U
+#define SCI_FLAG_DMA_PHDMA 0x20U
+#define SCI_FLAG_DMA_GLOBAL 0x40U
+#define SCI_FLAG_DMA_SYSDMA 0x100U
+#define SCI_FLAG_DMA_USER_MEM 0x200U
+#define SCI_FLAG_DMA_ADAPTER 0x800U
+#define SCI_FLAG_DMA_CHANNEL_SHARED 0x1U
+
+/* Interrupts */
+#define SCI_FLAG_FIXED_INTNO 0x2U
+#define SCI_FLAG_SHARED_INT 0x4U
+#define SCI_FLAG_CONDITIONAL_INTERRUPT 0x8U
+#define SCI_FLAG_COUNTING_INT 0x20U
+
+/* SmartIO */
+#define SCI_FLAG_EXCLUSIVE 0x1000000U
+#define SCI_FLAG_PCIE_REQUESTER_GLOBAL 0x1U
+#define SCI_MEMTYPE_BAR 0x1U
+#define SCI_MEMTYPE_PRIVATE 0x2U
+#define SCI_MEMTYPE_SHARED 0x4U
+#define SCI_MEMACCESS_DEVICE_READ 0x1U
+#define SCI_MEMACCESS_DEVICE_WRITE 0x2U
+#define SCI_MEMACCESS_HOST_READ 0x4U
+#define SCI_MEMACCESS_HOST_WRITE 0x8U
+#define SCI_MEMACCESS_MULTIHOST_READ 0x14U
+#define SCI_MEMACCESS_MULTIHOST_WRITE 0x18U
+#define SCI_MEMACCESS_P2P_READ 0x21U
+#define SCI_MEMACCESS_P2P_WRITE 0x22U
+
+/* ---- The commands of SCIQuery(), each with its subcommands. */
+
+/* These take a sci_query_string_t. */
+#define SCI_Q_VENDORID 1U
+#define SCI_Q_API 2U
+#define SCI_Q_SISCI_DRIVER_VERSION 3U
+
+#define SCI_Q_ADAPTER 4U
+#define SCI_Q_ADAPTER_NODEID 0x401U
+#define SCI_Q_ADAPTER_SERIAL_NUMBER 0x402U /* 256 times the node id, plus the adapter's number. */
+#define SCI_Q_ADAPTER_CARD_TYPE 0x403U     /* For SCIGetAdapterTypeString(). */
+#define SCI_Q_ADAPTER_CONFIGURED 0x404U
+#define SCI_Q_ADAPTER_DMA_MTU 0x405U
+#define SCI_Q_ADAPTER_MCAST_MAX_GROUPS 0x406U
+#define SCI_Q_ADAPTER_BDF 0x407U /* Bus in bits 15-8, device 7-3, function 2-0. 0 with no card. */
+#define SCI_Q_ADAPTER_NUMBER_OF_LINKS 0x408U
+#define SCI_Q_ADAPTER_DMA_SIZE_ALIGNMENT 0x409U
+#define SCI_Q_ADAPTER_DMA_OFFSET_ALIGNMENT 0x40AU
+#define SCI_Q_ADAPTER_LINK_OPERATIONAL 0x481U
+#define SCI_Q_ADAPTER_LINK_WIDTH 0x482U    /* Lanes. 0 with no PCIe link. */
+#define SCI_Q_ADAPTER_LINK_SPEED 0x483U    /* The PCIe generation. 0 with no PCIe link. */
+#define SCI_Q_ADAPTER_LINK_UPTIME 0x484U   /* Seconds since it came up; 0 while it is down. */
+#define SCI_Q_ADAPTER_LINK_DOWNTIME 0x485U /* Seconds since it went down; 0 while it is up. */
+#define SCI_Q_ADAPTER_LINK_CABLE_INSERTED 0x486U
+#define SCI_Q_ADAPTER_LINK_ENABLED 0x487U
+#define SCI_Q_ADAPTER_LINK_PARTNER_PORT_NO 0x488U
+
+#define SCI_Q_SYSTEM 5U
+#define SCI_Q_SYSTEM_CPU_CACHE_LINE_SIZE 0x501U
+
+#define SCI_Q_DMA 6U
+#define SCI_Q_DMA_AVAILABLE 0x601U
+#define SCI_Q_DMA_CAPABILITIES 0x602U
+
+#define SCI_Q_MAP 7U
+#define SCI_Q_MAP_MAPPED_TO_LOCAL_TARGET 0x701U /* Whether the memory is on this node. */
+
+/* The rest ask for physical addresses and devices, and give SCI_ERR_NOT_SUPPORTED. */
+#define SCI_Q_MAP_IOADDR 0x702U
+#define SCI_Q_MAP_PHYS_ADDR 0x703U
+
+#define SCI_Q_LOCAL_SEGMENT 8U
+#define SCI_Q_LOCAL_SEGMENT_IOADDR 0x801U
+#define SCI_Q_LOCAL_SEGMENT_PHYS_ADDR 0x802U
+#define SCI_Q_LOCAL_SEGMENT_VIRTUAL_KERNEL_ADDR 0x803U
+
+#define SCI_Q_REMOTE_SEGMENT 9U
+#define SCI_Q_REMOTE_SEGMENT_IOADDR 0x901U
+
+#define SCI_Q_DEVICE 10U
+#define SCI_Q_DEVICE_INFO 0xA01U
+
+#endif

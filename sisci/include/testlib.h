@@ -1,0 +1,2 @@
+/* Another name under which programs descended from SISCI's examples look for their timers. */
+#include "sisci_demolib.h"
