@@ -2,6 +2,8 @@
 #ifndef PORPOISE_SISCI_CONSTANTS_H
 #define PORPOISE_SISCI_CONSTANTS_H
 
+#include "sisci_types.h"
+
 #define SISCI_API_VER_MAJOR 2
 #define SISCI_API_VER_MINOR 0
 
