@@ -1,7 +1,7 @@
 """Runs clang-tidy for scripts/lint, except on files that passed before with the same inputs.
 
 Most of clang-tidy's time goes on system headers, so files are checked in batches that read those
-once: several times faster than one by one.
+once: several times faster than one by one. C's headers are cheap, so C files go one by one.
 """
 
 import argparse
@@ -31,6 +31,14 @@ Flags = tuple[str, ...]
 Batch = list[Path]
 
 
+def is_c(file: Path) -> bool:
+    return file.suffix in (".c", ".h")
+
+
+def language(file: Path) -> str:
+    return "-xc" if is_c(file) else "-xc++"
+
+
 def read_flags(build: Path) -> dict[Path, Flags]:
     """Each compiled file's flags. Warnings are left to the real compiler."""
     flags = {}
@@ -42,17 +50,22 @@ def read_flags(build: Path) -> dict[Path, Flags]:
 
 def flags_for(file: Path, known: dict[Path, Flags]) -> Flags:
     """A file that the build does not compile borrows the flags of its nearest neighbour."""
-    def nearness(other: Path) -> tuple[int, bool, int]:
-        return len(os.path.commonpath([file, other])), other.stem == file.stem, -len(other.parts)
+    def nearness(other: Path) -> tuple[int, bool, bool, int]:
+        return (len(os.path.commonpath([file, other])), is_c(other) == is_c(file),
+                other.stem == file.stem, -len(other.parts))
 
-    return known.get(file) or known[max(known, key=nearness)]
+    lender = file if file in known else max(known, key=nearness)
+    if is_c(lender) == is_c(file):
+        return known[lender]
+    return (*(word for word in known[lender] if not word.startswith("-std=")),
+            "-std=gnu17" if is_c(file) else "-std=gnu++20")
 
 
 def scan_includes(flags: dict[Path, Flags], build: Path) -> dict[Path, set[Path]]:
     """All that each file reads. A file with a bad include is left out, for clang-tidy to report."""
     with tempfile.NamedTemporaryFile("w") as database:
         json.dump([{"directory": str(build), "file": str(file),
-                    "arguments": [CLANG, *words, "-xc++", "-c", str(file)]}
+                    "arguments": [CLANG, *words, language(file), "-c", str(file)]}
                    for file, words in flags.items()], database)
         database.flush()
         scan = subprocess.run([SCAN_DEPS, f"--compilation-database={database.name}", f"-j={JOBS}",
@@ -84,6 +97,14 @@ def files_with_errors(output: str) -> set[Path]:
     return {Path(name).resolve() for name in re.findall(r"(?m)^(.+?):\d+:\d+: error: ", output)}
 
 
+def tidy(*arguments: str | Path) -> str | None:
+    """The complaints, if there are any."""
+    run = subprocess.run([TIDY, "--quiet", *arguments], capture_output=True, text=True)
+    # clang-tidy falls back to its defaults, and succeeds, when it cannot parse its settings.
+    failed = run.returncode != 0 or "Error parsing" in run.stderr
+    return run.stdout + run.stderr if failed else None
+
+
 def joined_source(batch: Batch) -> str:
     """One source that includes the whole batch, in which several files may define main()."""
     return "".join(f"#define main main_{number}  // NOLINT\n"
@@ -112,9 +133,9 @@ class Linter:
 
     def units(self) -> list[Path]:
         """A header is checked with the sources that include it, or else by itself."""
-        covered = {path for file, paths in self.includes.items() if file.suffix == ".cpp"
-                   for path in paths}
-        return [file for file in self.flags if file.suffix == ".cpp" or file not in covered]
+        sources = {file for file in self.flags if file.suffix in (".c", ".cpp")}
+        covered = {path for file in sources for path in self.includes.get(file, ())}
+        return [file for file in self.flags if file in sources or file not in covered]
 
     def passed_before(self, file: Path) -> bool:
         return file in self.stamps and self.stamps[file].exists()
@@ -128,7 +149,7 @@ class Linter:
     def batches(self, files: list[Path]) -> list[Batch]:
         alike = defaultdict(list)
         for file in files:
-            alike[self.flags[file], settings_of(file)].append(file)
+            alike[self.flags[file], settings_of(file), file if is_c(file) else None].append(file)
         return [group[start:start + BATCH_SIZE] for group in alike.values()
                 for start in range(0, len(group), BATCH_SIZE)]
 
@@ -147,7 +168,9 @@ class Linter:
                 self.split_clashes(sorted(clashing)))
 
     def run_tidy(self, batch: Batch) -> str | None:
-        """The complaints, if there are any."""
+        flags = self.flags[batch[0]]
+        if is_c(batch[0]):
+            return tidy("--header-filter=.*", batch[0], "--", "-xc", *flags)
         # It seems to lie beside its files, to get their settings. The static analyzer looks into
         # included sources only under this name.
         name = batch[0].with_name("UnifiedSource.cpp")
@@ -156,12 +179,7 @@ class Linter:
             source.write_text(joined_source(batch))
             overlay.write_text(json.dumps({"version": 0, "use-external-names": False, "roots": [
                 {"type": "file", "name": str(name), "external-contents": str(source)}]}))
-            run = subprocess.run(
-                [TIDY, "--quiet", f"--vfsoverlay={overlay}", name, "--", *self.flags[batch[0]]],
-                capture_output=True, text=True)
-        # clang-tidy falls back to its defaults, and succeeds, when it cannot parse its settings.
-        failed = run.returncode != 0 or "Error parsing" in run.stderr
-        return run.stdout + run.stderr if failed else None
+            return tidy(f"--vfsoverlay={overlay}", name, "--", *flags)
 
     def check(self, batch: Batch) -> bool:
         complaints = self.run_tidy(batch)

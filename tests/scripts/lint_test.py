@@ -3,6 +3,7 @@ import unittest
 from toy_project import CMAKE_LISTS, GREETING, MAIN, ToyProject
 
 BAD_NAME = "inline int BadName() { return 1; }\n"
+ONLY_C = "int first(void* new) {\n  int* numbers = new;\n  return *numbers;\n}\n"
 
 
 class LintScript(ToyProject):
@@ -21,6 +22,19 @@ class LintScript(ToyProject):
     def test_checks_a_header_that_nothing_includes(self):
         self.write("src/alone.hpp", BAD_NAME)
         self.assert_finds("'BadName'")
+
+    def test_checks_c_as_c_whether_or_not_it_is_built(self):
+        for name in "built.c", "loose.c", "alone.h":
+            self.write(f"src/{name}", ("static inline " if name == "alone.h" else "") + ONLY_C)
+        self.write("CMakeLists.txt",
+                   CMAKE_LISTS + "enable_language(C)\nadd_library(built src/built.c)\n")
+        self.lint()
+
+    def test_finds_faults_in_c_and_in_its_headers(self):
+        self.write("src/plain.h", "int BadHeader(void);\n")
+        self.write("src/plain.c", '#include "plain.h"\n\nint BadSource(void);\n')
+        self.assert_finds("'BadHeader'")
+        self.assert_finds("'BadSource'")
 
     def test_files_in_a_batch_may_share_private_names(self):
         for name in "abc":
