@@ -12,6 +12,20 @@ if(PORPOISE_TOOLS)
   install(TARGETS porpoise dis_nodemgr)
 endif()
 
+# The places where SISCI programs' build files look, if the prefix is /opt/DIS.
+file(CONFIGURE OUTPUT ${staging_dir}/dis_types.h CONTENT "#include \"../dis_types.h\"\n")
+install(FILES ${staging_dir}/dis_types.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/dis)
+if(CMAKE_INSTALL_LIBDIR STREQUAL "lib")
+  file(MAKE_DIRECTORY ${staging_dir}/lib64)
+  foreach(name libsisci.so libsisci.so.${PROJECT_VERSION_MAJOR})
+    file(CREATE_LINK ../lib/${name} ${staging_dir}/lib64/${name} SYMBOLIC)
+  endforeach()
+  # Where lib64 is a link to lib, as in /usr on some systems, these would replace their own targets.
+  install(CODE "if(NOT IS_SYMLINK \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib64\")
+                  file(INSTALL \"${staging_dir}/lib64\" DESTINATION \"\${CMAKE_INSTALL_PREFIX}\")
+                endif()")
+endif()
+
 # find_package(Porpoise)
 install(EXPORT PorpoiseTargets NAMESPACE Porpoise:: DESTINATION ${package_dir})
 write_basic_package_version_file(${staging_dir}/PorpoiseConfigVersion.cmake
@@ -19,8 +33,10 @@ write_basic_package_version_file(${staging_dir}/PorpoiseConfigVersion.cmake
 install(FILES cmake/PorpoiseConfig.cmake ${staging_dir}/PorpoiseConfigVersion.cmake
         DESTINATION ${package_dir})
 
-# pkg-config porpoise
+# pkg-config porpoise, and sisci for C programs
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
            OUTPUT_VARIABLE pkgconfig_to_prefix)
-configure_file(cmake/porpoise.pc.in ${staging_dir}/porpoise.pc @ONLY)
-install(FILES ${staging_dir}/porpoise.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(module porpoise sisci)
+  configure_file(cmake/porpoise.pc.in ${staging_dir}/${module}.pc @ONLY)
+  install(FILES ${staging_dir}/${module}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

@@ -11,6 +11,24 @@ struct Grant {
   Access access = Access::none;
 };
 
+/// How long a link has been as it is, as far as this manager has seen.
+class LinkAge {
+ public:
+  void note(bool up) {
+    if (std::exchange(up_, up) != up) {
+      since_ = Clock::now();
+    }
+  }
+  [[nodiscard]] std::uint64_t seconds() const {
+    return static_cast<std::uint64_t>((Clock::now() - since_) / std::chrono::seconds(1));
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  std::optional<bool> up_;
+  Clock::time_point since_ = Clock::now();
+};
+
 /// A connection takes four steps: the caller's dial(), the callee's pick_up() and answer(), and the
 /// caller's complete(). Each side ends up with a ticket for its program, which sisci/fabric/
 /// redeems. Dropping a ticket undoes its side, and its first descriptor turns readable when the

@@ -23,6 +23,24 @@ Access Entry::access_for(const os::Credentials& user) const {
   return in_group ? permissions.group : permissions.others;
 }
 
+bool Entry::is_abandoned() const {
+  return std::all_of(holds.begin(), holds.end(), [](const auto& hold) {
+    return hold.what.holder != nullptr && hold.what.holder->is_dead();
+  });
+}
+
+bool Entry::is_congested() const {
+  return std::any_of(holds.begin(), holds.end(),
+                     [](const auto& hold) { return hold.what.holder->is_congested(); });
+}
+
+void Entry::share_end(Charged<local::ConnectionEnd> end, Hold except) {
+  const std::uint64_t name = end.what.shared_as;
+  if (const auto [kept, is_new] = shared_ends.try_emplace(name, std::move(end)); is_new) {
+    tell_holders(local::Incoming{.end = kept->second.what}, except);
+  }
+}
+
 // A random start keeps a restarted manager off the ids that its predecessor gave out.
 Directory::Directory(NodeId node, Accounts& accounts)
     : node_(node), accounts_(accounts), next_id_(static_cast<std::uint32_t>(os::random_number())) {}
@@ -35,7 +53,7 @@ Result<local::Key> Directory::add(Holder* holder, const os::Credentials& user,
   const local::Key key =
       request.id ? local::Key{request.kind, *request.id} : free_key(request.kind);
   if (const auto taken = entries_.find(key); taken != entries_.end()) {
-    if (taken->second.holder == nullptr || !taken->second.holder->is_dead()) {
+    if (!taken->second.is_abandoned()) {
       return fail(Errc::id_in_use,
                   "{} is in use on node {}, by user {}; choose another id, or kAnyId",
                   describe(key), number(node_), taken->second.owner);
@@ -45,13 +63,13 @@ Result<local::Key> Directory::add(Holder* holder, const os::Credentials& user,
   Permissions permissions = request.permissions;
   permissions.group_id = permissions.group_id.value_or(user.gid);
   Accounts::Charge charge = TRY(accounts_.charge_object(user.uid));
-  entries_.emplace(key, Entry{.holder = holder,
-                              .handle = request.handle,
-                              .owner = user.uid,
-                              .permissions = permissions,
-                              .exported = request.exported,
-                              .memory = request.memory,
-                              .charge = std::move(charge)});
+  Entry entry{.owner = user.uid,
+              .permissions = permissions,
+              .exported = request.exported,
+              .contents = request.contents,
+              .shared = request.shared};
+  entry.holds.push_back({{holder, request.handle}, std::move(charge)});
+  entries_.emplace(key, std::move(entry));
   return key;
 }
 
@@ -63,30 +81,64 @@ local::Key Directory::free_key(local::Kind kind) {
   return key;
 }
 
-Entry* Directory::find(local::Key key, const Holder* holder) {
+Entry* Directory::find(local::Key key, Hold hold) {
   const auto found = entries_.find(key);
-  return found != entries_.end() && found->second.holder == holder ? &found->second : nullptr;
+  const bool held = found != entries_.end() &&
+                    std::any_of(found->second.holds.begin(), found->second.holds.end(),
+                                [hold](const auto& each) { return each.what == hold; });
+  return held ? &found->second : nullptr;
 }
 
-void Directory::remove(local::Key key, const Holder* holder) {
-  if (find(key, holder) != nullptr) {
-    entries_.erase(key);
+void Directory::release(local::Key key, Hold hold) {
+  if (Entry* const entry = find(key, hold)) {
+    entry->holds.remove_if([hold](const auto& each) { return each.what == hold; });
+    if (entry->holds.empty()) {
+      entries_.erase(key);
+    }
   }
 }
 
-Result<Entry*> Directory::look_up(local::Key key, AdapterNo adapter, const os::Credentials& user,
-                                  Access needed) {
+Result<Entry*> Directory::find_shared(local::Key key, const os::Credentials& user) {
+  Entry* const entry = TRY(find_alive(key));
+  if (!entry->shared) {
+    return fail(Errc::permission_denied, "{} on node {} is not shared; its owner must call share()",
+                describe(key), number(node_));
+  }
+  if (entry->access_for(user) < Access::read_write) {
+    return fail(Errc::permission_denied,
+                "user {} has no permission to hold {} on node {}; its owner, user {}, can grant "
+                "read_write in its Permissions",
+                user.uid, describe(key), number(node_), entry->owner);
+  }
+  return entry;
+}
+
+Result<> Directory::join(Entry& entry, Hold hold, const os::Credentials& user) {
+  Accounts::Charge charge = TRY(accounts_.charge_object(user.uid));
+  entry.holds.push_back({hold, std::move(charge)});
+  hold.holder->tell(local::Update{hold.handle, entry.exported, ~entry.exported});
+  for (const auto& [name, end] : entry.shared_ends) {
+    hold.holder->tell(local::Incoming{hold.handle, end.what});
+  }
+  return {};
+}
+
+Result<Entry*> Directory::find_alive(local::Key key) {
   const auto found = entries_.find(key);
-  if (found == entries_.end() ||
-      (found->second.holder != nullptr && found->second.holder->is_dead())) {
+  if (found == entries_.end() || found->second.is_abandoned()) {
     return fail(Errc::not_found,
                 "{} does not exist on node {}; check the id with `porpoise segments --all`, or "
                 "connect with a wait",
                 describe(key), number(node_));
   }
-  Entry& entry = found->second;
+  return &found->second;
+}
+
+Result<Entry*> Directory::look_up(local::Key key, AdapterNo adapter, const os::Credentials& user,
+                                  Access needed) {
+  Entry& entry = *TRY(find_alive(key));
   if ((entry.exported & local::mask_of(adapter)) == 0 ||
-      (key.kind == local::Kind::segment && !entry.memory)) {
+      (key.kind == local::Kind::segment && !entry.contents.memory)) {
     return fail(Errc::not_found,
                 "{} on node {} is not exported on adapter {}; its owner must call export_on()",
                 describe(key), number(node_), number(adapter));
@@ -107,8 +159,8 @@ local::EntryPage Directory::page_after(std::optional<local::Key> after) const {
        page.entries.size() < kPageEntries;
        ++next) {
     const auto& [key, entry] = *next;
-    page.entries.push_back({key, entry.memory.size, entry.owner, entry.permissions, entry.exported,
-                            entry.connections});
+    page.entries.push_back({key, entry.contents.size(), entry.owner, entry.permissions,
+                            entry.exported, entry.connections});
   }
   return page;
 }

@@ -1,6 +1,7 @@
 // What this node has on offer, and to whom.
 #pragma once
 
+#include <list>
 #include <map>
 
 #include "nodemgr/accounts.hpp"
@@ -19,20 +20,51 @@ class Holder {
   [[nodiscard]] virtual bool is_dead() const = 0;
   /// Whether it has fallen too far behind to be given another connection.
   [[nodiscard]] virtual bool is_congested() const = 0;
-  virtual void deliver(local::Incoming incoming) = 0;
+  virtual void tell(local::Message news) = 0;
+};
+
+/// A program's hold on an entry. That of a group is empty.
+struct Hold {
+  Holder* holder = nullptr;
+  local::EntryHandle handle{};
+
+  friend bool operator==(const Hold&, const Hold&) = default;
+};
+
+/// What costs its user one of the manager's descriptors, or as good as.
+template <class T>
+struct Charged {
+  T what;
+  Accounts::Charge charge;
 };
 
 struct Entry {
-  Holder* holder = nullptr;  ///< Null for a group.
-  local::EntryHandle handle{};
+  std::list<Charged<Hold>> holds{};  ///< One, unless it is shared.
   uid_t owner = 0;
   Permissions permissions{};  ///< With its group_id set.
   local::AdapterMask exported = 0;
-  os::Memory memory{};
+  local::Contents contents{};
   std::uint32_t connections = 0;
-  Accounts::Charge charge{};
+  bool shared = false;
+  std::map<std::uint64_t, Charged<local::ConnectionEnd>> shared_ends{};  ///< For later holders.
 
   [[nodiscard]] Access access_for(const os::Credentials& user) const;
+  [[nodiscard]] bool is_abandoned() const;
+  [[nodiscard]] bool is_congested() const;
+
+  /// Tells every holder but `except`. `news` gets each one's handle.
+  template <class News>
+  void tell_holders(News news, Hold except = {}) const {
+    for (const auto& [hold, charge] : holds) {
+      if (hold != except) {
+        news.handle = hold.handle;
+        hold.holder->tell(news);
+      }
+    }
+  }
+
+  /// Gives `end` to every holder but `except`, and to those that join later.
+  void share_end(Charged<local::ConnectionEnd> end, Hold except = {});
 };
 
 class Directory {
@@ -43,9 +75,15 @@ class Directory {
   Result<local::Key> add(Holder* holder, const os::Credentials& user,
                          const local::Register& request);
 
-  /// The entry, if `holder` has it. Another may, after `holder` died.
-  Entry* find(local::Key key, const Holder* holder);
-  void remove(local::Key key, const Holder* holder);
+  /// The entry, if `hold` is on it. Another program may have the key, after that one died.
+  Entry* find(local::Key key, Hold hold);
+  /// The entry goes with its last hold.
+  void release(local::Key key, Hold hold);
+
+  /// The shared segment, if `user` may hold it.
+  Result<Entry*> find_shared(local::Key key, const os::Credentials& user);
+  /// Adds a holder, and tells it the state and the connections of the segment.
+  Result<> join(Entry& entry, Hold hold, const os::Credentials& user);
 
   /// The entry that a connection through `adapter` reaches, if `user` has `needed` access.
   Result<Entry*> look_up(local::Key key, AdapterNo adapter, const os::Credentials& user,
@@ -57,6 +95,7 @@ class Directory {
 
  private:
   local::Key free_key(local::Kind kind);
+  Result<Entry*> find_alive(local::Key key);
 
   NodeId node_;
   Accounts& accounts_;

@@ -36,21 +36,21 @@ Result<Grant> Groups::grant_for_newcomer(const Call& call) {
   }
   const Entry& entry =
       *TRY(directory_.look_up(call.key, call.from.adapter, call.user, Access::read));
-  if (call.size > entry.memory.size) {
+  if (call.size > entry.contents.memory.size) {
     return fail(Errc::out_of_range, "{} has {} bytes, not {}; join with at most that size",
-                describe(call.key), entry.memory.size, call.size);
+                describe(call.key), entry.contents.memory.size, call.size);
   }
-  return Grant{entry.memory, entry.access_for(call.user)};
+  return Grant{entry.contents.memory, entry.access_for(call.user)};
 }
 
 Result<> Groups::take_back(const Call& call, const os::Memory& memory) {
-  const Entry* entry = directory_.find(call.key, nullptr);
+  const Entry* entry = directory_.find(call.key, {});
   if (entry == nullptr) {
     TRY(pool_.adopt(call.user.uid, memory));
     return found(call, memory);
   }
   // Holding the memory is proof of membership.
-  if (!pool_.is_same(entry->memory, memory)) {
+  if (!pool_.is_same(entry->contents.memory, memory)) {
     return fail(Errc::id_in_use, "{} was made afresh while this member was away",
                 describe(call.key));
   }
@@ -63,7 +63,7 @@ Result<> Groups::found(const Call& call, os::Memory memory) {
                       .id = call.key.id,
                       .permissions = call.group_permissions,
                       .exported = local::kAllAdapters,
-                      .memory = std::move(memory)}));
+                      .contents = {std::move(memory)}}));
   groups_.try_emplace(call.key);
   return {};
 }
@@ -76,9 +76,9 @@ void Groups::review(local::Key key) {
   Members& members = group->second;
   members.remove_if(
       [](const Member& member) { return os::wait_readable(member.ticket.fds.front()->get(), {}); });
-  directory_.find(key, nullptr)->connections = static_cast<std::uint32_t>(members.size());
+  directory_.find(key, {})->connections = static_cast<std::uint32_t>(members.size());
   if (members.empty()) {
-    directory_.remove(key, nullptr);
+    directory_.release(key, {});
     groups_.erase(group);
   }
 }

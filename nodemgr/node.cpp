@@ -71,6 +71,10 @@ Result<> Node::open() {
                         directory_, *groups_, adapters_, peers_};
   switchboard_ = std::make_unique<Switchboard>(parts);
   programs_ = std::make_unique<Programs>(parts, *switchboard_);
+  if (driver_) {
+    // The driver tells only one holder of a shared segment.
+    driver_->on_links_changed([this] { programs_->announce_link_change(); });
+  }
   peers_ = TRY(Peers::open(loop_, peers_dir, settings_.node, settings_.network, peer_handlers()));
 
   // The socket is left behind on purpose: it tells programs, and our successor, that we were here.

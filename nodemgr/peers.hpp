@@ -11,7 +11,7 @@ namespace porpoise::nodemgr {
 class Peers {
  public:
   struct Handlers {
-    /// Returns the reply of this node's adapter.
+    /// Returns the reply for the caller's switchboard.
     std::function<Result<std::string>(const Call&)> on_call;
     std::function<Result<>(local::Far from)> on_probe;
     /// A followed node's manager is gone; or it runs, and its links may have changed.

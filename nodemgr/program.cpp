@@ -20,11 +20,15 @@ bool is_returning(const local::Envelope& envelope) {
   return hello != nullptr && hello->returning;
 }
 
+Failure malformed(const char* what) {
+  return fail(Errc::protocol_error, "malformed request: {}; use libsisci", what);
+}
+
 }  // namespace
 
 Program::~Program() {
   for (const auto& [handle, key] : keys_) {
-    node_.directory.remove(key, this);
+    node_.directory.release(key, {this, handle});
   }
 }
 
@@ -67,7 +71,7 @@ void Program::on_message(local::Envelope envelope) {
             reply(id, Failure(started.error()));
           }
         } else {
-          reply(id, fail(Errc::protocol_error, "malformed request: that is a reply; use libsisci"));
+          reply(id, malformed("that is a reply"));
         }
       },
       *envelope.message);
@@ -99,11 +103,12 @@ Result<local::Welcome> Program::serve(const local::Hello& /*request*/) {
 
 Result<local::Registered> Program::serve(const local::Register& request) {
   if (request.kind == local::Kind::group || request.kind > local::Kind::channel_end ||
-      keys_.contains(request.handle)) {
-    return fail(Errc::protocol_error, "malformed request: a bad kind or handle; use libsisci");
+      (request.shared && request.kind != local::Kind::segment) || keys_.contains(request.handle)) {
+    return malformed("a bad kind or handle");
   }
-  if (request.memory) {
-    TRY(node_.pool.adopt(user_.uid, request.memory));
+  TRY(adopt(request.contents));
+  if (request.shared && request.id && TRY(rejoin(request))) {
+    return local::Registered{*request.id};
   }
   const local::Key key = TRY(node_.directory.add(this, user_, request));
   keys_[request.handle] = key;
@@ -116,11 +121,15 @@ Result<local::Allocated> Program::serve(const local::Allocate& request) const {
 
 Result<local::Done> Program::serve(const local::Update& request) {
   Entry& entry = *TRY(entry_of(request.handle));
-  if (request.memory) {
-    TRY(node_.pool.adopt(user_.uid, request.memory));
-    entry.memory = request.memory;
+  if (request.contents.memory) {
+    if (entry.shared) {
+      return malformed("a shared segment keeps its memory");
+    }
+    TRY(adopt(request.contents));
+    entry.contents = request.contents;
   }
-  entry.exported = request.exported;
+  entry.exported = request.applied_to(entry.exported);
+  entry.tell_holders(request, {this, request.handle});
   return {};
 }
 
@@ -131,8 +140,43 @@ Result<local::Done> Program::serve(const local::ReportUse& request) {
 
 Result<local::Done> Program::serve(const local::Unregister& request) {
   if (const auto entry = keys_.extract(request.handle); !entry.empty()) {
-    node_.directory.remove(entry.mapped(), this);
+    node_.directory.release(entry.mapped(), {this, request.handle});
   }
+  return {};
+}
+
+Result<local::Done> Program::serve(const local::Share& request) {
+  Entry& entry = *TRY(entry_of(request.handle));
+  if (keys_.at(request.handle).kind != local::Kind::segment || !entry.contents.memory) {
+    return malformed("only a segment with memory can be shared");
+  }
+  entry.shared = true;
+  return {};
+}
+
+Result<local::Joined> Program::serve(const local::Join& request) {
+  if (keys_.contains(request.handle)) {
+    return malformed("a bad handle");
+  }
+  const local::Key key{local::Kind::segment, request.id};
+  Entry& entry = *TRY(node_.directory.find_shared(key, user_));
+  TRY(join(entry, key, request.handle));
+  return local::Joined{entry.permissions, entry.contents};
+}
+
+Result<local::Done> Program::serve(const local::KeepEnd& request) {
+  Entry& entry = *TRY(entry_of(request.handle));
+  const local::ConnectionEnd& end = request.end;
+  if (!entry.shared || end.shared_as == 0 || end.ticket.fds.size() != 1 || end.inbox.fd) {
+    return malformed("that is no end of a shared segment's connection");
+  }
+  Accounts::Charge charge = TRY(node_.accounts.charge_object(user_.uid));
+  entry.share_end({end, std::move(charge)}, {this, request.handle});
+  return {};
+}
+
+Result<local::Done> Program::serve(const local::DropEnd& request) {
+  TRY(entry_of(request.handle))->shared_ends.erase(request.shared_as);
   return {};
 }
 
@@ -180,9 +224,33 @@ Result<> Program::start(local::RequestId id, const local::Probe& request) {
       });
 }
 
+Result<> Program::adopt(const local::Contents& contents) const {
+  if (contents.lead != 0 && contents.lead >= std::min(contents.memory.size, os::page_size())) {
+    return malformed("a segment must start in the first page of its memory");
+  }
+  return contents.memory ? node_.pool.adopt(user_.uid, contents.memory) : Result<>();
+}
+
+Result<bool> Program::rejoin(const local::Register& request) {
+  const local::Key key{request.kind, request.id.value_or(0)};
+  const auto entry = node_.directory.find_shared(key, user_);
+  if (!entry || !node_.pool.is_same((*entry)->contents.memory, request.contents.memory)) {
+    return false;
+  }
+  TRY(join(**entry, key, request.handle));
+  return true;
+}
+
+Result<> Program::join(Entry& entry, local::Key key, local::EntryHandle handle) {
+  TRY(node_.directory.join(entry, {this, handle}, user_));
+  keys_[handle] = key;
+  return {};
+}
+
 Result<Entry*> Program::entry_of(local::EntryHandle handle) {
   const auto key = keys_.find(handle);
-  if (Entry* entry = key != keys_.end() ? node_.directory.find(key->second, this) : nullptr) {
+  if (Entry* entry =
+          key != keys_.end() ? node_.directory.find(key->second, {this, handle}) : nullptr) {
     return entry;
   }
   return fail(Errc::not_found,

@@ -20,13 +20,12 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   /// Serves what was held back while the node waited for returning programs.
   void serve_deferred();
 
-  void tell(local::Message news) { socket_->send({}, std::move(news)); }
+  void tell(local::Message news) override { socket_->send({}, std::move(news)); }
   [[nodiscard]] bool has_joined() const { return joined_; }
   [[nodiscard]] bool follows(NodeId node) const { return followed_.contains(node); }
 
   [[nodiscard]] bool is_dead() const override { return socket_->hung_up(); }
   [[nodiscard]] bool is_congested() const override { return socket_->congested(); }
-  void deliver(local::Incoming incoming) override { tell(std::move(incoming)); }
 
  private:
   void on_message(local::Envelope envelope);
@@ -41,6 +40,10 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   Result<local::Done> serve(const local::Update& request);
   Result<local::Done> serve(const local::ReportUse& request);
   Result<local::Done> serve(const local::Unregister& request);
+  Result<local::Done> serve(const local::Share& request);
+  Result<local::Joined> serve(const local::Join& request);
+  Result<local::Done> serve(const local::KeepEnd& request);
+  Result<local::Done> serve(const local::DropEnd& request);
   Result<local::Done> serve(const local::Follow& request);
   Result<local::Status> serve(const local::GetStatus& request) const;
   Result<local::EntryPage> serve(const local::ListEntries& request) const;
@@ -49,6 +52,10 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   Result<> start(local::RequestId id, const local::Connect& request);
   Result<> start(local::RequestId id, const local::Probe& request);
 
+  Result<> adopt(const local::Contents& contents) const;
+  /// False unless another holder of the shared segment has returned first.
+  Result<bool> rejoin(const local::Register& request);
+  Result<> join(Entry& entry, local::Key key, local::EntryHandle handle);
   Result<Entry*> entry_of(local::EntryHandle handle);
   [[nodiscard]] Result<> require_admin() const;
 

@@ -72,7 +72,7 @@ local::Status Programs::status() const {
                        .users = node_.accounts.users()};
   status.users.resize(std::min(status.users.size(), kMostUsersShown));
   for (const auto& [node, address] : node_.settings.network.peers) {
-    status.elsewhere.push_back(node);
+    status.elsewhere.push_back({node, address});
   }
   for (const auto& adapter : node_.adapters) {
     status.adapters.push_back(adapter->status());
@@ -91,12 +91,16 @@ Result<> Programs::set_link(AdapterNo adapter, bool up) {
   TRY(node_.adapters[static_cast<std::size_t>(adapter)]->set_link(up));
   log_info(fmt::format("adapter {}: link {}", number(adapter), up ? "enabled" : "disabled"));
   node_.peers->announce_link_change();
+  announce_link_change();
+  return {};
+}
+
+void Programs::announce_link_change() {
   for (const auto& [key, program] : programs_) {
     if (program->has_joined()) {
       program->tell(local::LinksChanged{});
     }
   }
-  return {};
 }
 
 local::Refusal Programs::refuse(const Error& error) {

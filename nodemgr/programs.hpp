@@ -15,6 +15,7 @@ class Programs {
   Result<> listen(os::Fd listener, bool restarted);
 
   void pass_on(local::PeerNews news);
+  void announce_link_change();
   [[nodiscard]] bool any_follows(NodeId node) const;
 
   // ---- For Program.

@@ -76,7 +76,9 @@ class ShmAdapter final : public Adapter {
 
   [[nodiscard]] local::AdapterStatus status() const override {
     local::AdapterStatus status{.fabric = std::string(shm::kName),
-                                .link_up = links_.is_up(self_.node)};
+                                .link_up = links_.is_up(self_.node),
+                                .enabled = links_.is_up(self_.node),
+                                .seconds_unchanged = age_.seconds()};
     if (!status.link_up) {
       status.problems.emplace_back(local::link_disabled(self_).message());
     }
@@ -86,6 +88,7 @@ class ShmAdapter final : public Adapter {
   Result<> set_link(bool up) override {
     if (up != links_.is_up(self_.node)) {
       links_.flip(self_.node);
+      age_.note(up);
     }
     return {};
   }
@@ -179,6 +182,7 @@ class ShmAdapter final : public Adapter {
   os::SocketDirectory peers_;
   local::Far self_;
   shm::LinkTable links_;
+  LinkAge age_;
   os::Memory links_for_programs_;
   std::list<Parked> parked_;
   std::unique_ptr<Acceptor> acceptor_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sisci/local/codec.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
 
@@ -11,6 +12,29 @@ namespace {
 /// Whether each end gets an inbox, as opposed to the caller reaching memory that exists.
 bool is_two_way(local::Kind kind) {
   return kind != local::Kind::segment && kind != local::Kind::group;
+}
+
+/// What the callee's switchboard replies.
+struct Answer {
+  std::string for_adapter{};
+  std::uint32_t lead = 0;
+  auto fields() { return std::tie(for_adapter, lead); }
+};
+
+Grant grant_of(const Entry& entry, const Call& call) {
+  return {entry.contents.memory, entry.access_for(call.user)};
+}
+
+Result<local::ConnectionEnd> complete(Adapter& adapter, local::ConnectionEnd end,
+                                      const Result<std::string>& reply) {
+  const auto answer = local::unpack<Answer>({TRY(reply)});
+  if (!answer) {
+    return fail(Errc::protocol_error, "the manager of node {} gave a malformed answer",
+                number(end.far.node));
+  }
+  TRY(adapter.complete(end.ticket, answer->for_adapter));
+  end.far_lead = answer->lead;
+  return end;
 }
 
 }  // namespace
@@ -70,10 +94,7 @@ Result<> Switchboard::connect(const os::Credentials& user, const local::Connect&
                            is_two_way(request.key.kind) ? grant.memory : os::Memory{}};
   auto on_reply = [adapter, charge, end = std::move(end), on_connected = std::move(on_connected)](
                       const Result<std::string>& reply) mutable {
-    const Result<> completed =
-        reply ? adapter->complete(end.ticket, *reply) : Failure(reply.error());
-    on_connected(completed ? Result<local::ConnectionEnd>(std::move(end))
-                           : Failure(completed.error()));
+    on_connected(complete(*adapter, std::move(end), reply));
   };
   if (request.far.node == node_.settings.node) {
     on_reply(answer(call));
@@ -102,23 +123,42 @@ Result<std::string> Switchboard::answer(const Call& call) {
   os::Packet ticket = TRY(adapter.pick_up(call.from.node, call.fabric));
   TRY(adapter.check_link(call.from.node));
   if (call.key.kind == local::Kind::group) {
-    return node_.groups.join(call, adapter, std::move(ticket));
+    std::string reply = TRY(node_.groups.join(call, adapter, std::move(ticket)));
+    return local::pack(Answer{std::move(reply)}).bytes;
   }
 
-  const bool two_way = is_two_way(call.key.kind);
-  const Entry& entry = *TRY(node_.directory.look_up(call.key, call.from.adapter, call.user,
-                                                    two_way ? Access::read_write : Access::read));
-  if (entry.holder->is_congested()) {
+  const Access needed = is_two_way(call.key.kind) ? Access::read_write : Access::read;
+  Entry& entry = *TRY(node_.directory.look_up(call.key, call.from.adapter, call.user, needed));
+  if (entry.is_congested()) {
     return fail(Errc::refused, "the owner of {} on node {} is far behind; it may be stopped",
                 describe(call.key), number(node_.settings.node));
   }
+  std::string reply = TRY(entry.shared ? put_through_to_all(call, entry, adapter, std::move(ticket))
+                                       : put_through(call, entry, adapter, std::move(ticket)));
+  return local::pack(Answer{std::move(reply), entry.contents.lead}).bytes;
+}
+
+Result<std::string> Switchboard::put_through(const Call& call, Entry& entry, Adapter& adapter,
+                                             os::Packet ticket) {
+  const bool two_way = is_two_way(call.key.kind);
   // The caller pays for both inboxes, so that it cannot spend the owner's quota.
   const os::Memory inbox =
       two_way ? TRY(node_.pool.allocate(call.user.uid, call.size)) : os::Memory{};
-  std::string reply =
-      TRY(adapter.answer(ticket, two_way ? Grant{inbox, Access::read_write}
-                                         : Grant{entry.memory, entry.access_for(call.user)}));
-  entry.holder->deliver({entry.handle, {call.from, std::move(ticket), inbox}, call.greeting});
+  std::string reply = TRY(
+      adapter.answer(ticket, two_way ? Grant{inbox, Access::read_write} : grant_of(entry, call)));
+  entry.tell_holders(
+      local::Incoming{.end = {call.from, std::move(ticket), inbox}, .greeting = call.greeting});
+  return reply;
+}
+
+Result<std::string> Switchboard::put_through_to_all(const Call& call, Entry& entry,
+                                                    Adapter& adapter, os::Packet ticket) {
+  Accounts::Charge charge = TRY(node_.accounts.charge_object(call.user.uid));
+  TRY(adapter.take_shown_memory(ticket));  // Which only one of the holders could do.
+  std::string reply = TRY(adapter.answer(ticket, grant_of(entry, call)));
+  local::ConnectionEnd end{
+      .far = call.from, .ticket = std::move(ticket), .shared_as = local::new_name()};
+  entry.share_end({std::move(end), std::move(charge)});
   return reply;
 }
 

@@ -33,7 +33,7 @@ class Switchboard {
 
   // ---- For the callers' managers.
 
-  /// Returns the reply of this node's adapter.
+  /// Returns the reply for the caller's switchboard.
   Result<std::string> answer(const Call& call);
 
   /// The adapter that reaches `far`, or what is in the way.
@@ -43,6 +43,11 @@ class Switchboard {
  private:
   [[nodiscard]] Result<Adapter*> adapter_for(local::Far far) const;
   Result<Grant> callers_grant(const os::Credentials& user, const local::Connect& request) const;
+
+  Result<std::string> put_through(const Call& call, Entry& entry, Adapter& adapter,
+                                  os::Packet ticket);
+  Result<std::string> put_through_to_all(const Call& call, Entry& entry, Adapter& adapter,
+                                         os::Packet ticket);
 
   NodeParts node_;
 };

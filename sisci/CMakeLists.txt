@@ -6,6 +6,7 @@ target_link_libraries(porpoise_headers INTERFACE tl::expected)
 
 add_library(
   porpoise_os STATIC
+  os/address_space.cpp
   os/barrier.cpp
   os/biased_lock.cpp
   os/doorbell.cpp
@@ -15,6 +16,7 @@ add_library(
   os/host_memory.cpp
   os/parse.cpp
   os/region.cpp
+  os/standstill.cpp
   os/thread.cpp
   os/unix_socket.cpp)
 target_link_libraries(
@@ -61,6 +63,7 @@ add_library(
   interrupt/interrupt.cpp
   interrupt/interrupt_core.cpp
   segment/adopted_memory.cpp
+  segment/importers.cpp
   segment/local_segment.cpp
   segment/local_segment_core.cpp
   segment/mapping.cpp
@@ -71,10 +74,36 @@ add_library(
   session/entry.cpp
   session/event_queue.cpp
   session/manager_link.cpp
+  session/node_names.cpp
   session/session.cpp
   session/session_core.cpp
   session/tether.cpp)
 target_link_libraries(sisci_core PUBLIC porpoise_local sisci_ring PRIVATE porpoise_settings)
+
+# The SISCI C API, which is written on the C++ one.
+add_library(
+  sisci_c STATIC
+  c/call.cpp
+  c/callback_thread.cpp
+  c/copy.cpp
+  c/dma.cpp
+  c/dma_channel.cpp
+  c/dma_queue.cpp
+  c/error_text.cpp
+  c/handle_table.cpp
+  c/library.cpp
+  c/local_interrupt.cpp
+  c/local_segment.cpp
+  c/map.cpp
+  c/query.cpp
+  c/remote_interrupt.cpp
+  c/remote_segment.cpp
+  c/segment.cpp
+  c/sequence.cpp
+  c/timers.cpp
+  c/turns.cpp
+  c/unsupported.cpp)
+target_link_libraries(sisci_c PUBLIC sisci_ring PRIVATE porpoise_settings)
 
 add_library(sisci SHARED fabric/registry.cpp)
 add_library(Porpoise::sisci ALIAS sisci)
@@ -84,12 +113,24 @@ target_include_directories(sisci PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE
 target_link_libraries(
   sisci
   PUBLIC tl::expected
-  PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sisci_core> porpoise_settings)
+  PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sisci_core,sisci_c> porpoise_settings)
 # Binding now keeps symbol look-ups off real-time paths; nodelete keeps our threads' code mapped.
 target_link_options(sisci PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libsisci.map
-                    LINKER:-z,now LINKER:-z,nodelete)
+                    LINKER:-z,now LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+
+# Some programs dlsym() the C functions under the names that the original library gives them.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/sisci_api.h)
+file(STRINGS include/sisci_api.h declarations REGEX "^[a-z].* SCI[A-Za-z]+\\(")
+string(REGEX MATCHALL " SCI[A-Za-z]+" functions "${declarations}")
+list(TRANSFORM functions REPLACE " (.*)"
+     "--defsym=_SISCI_PUBLIC_FUNC_ST_\\1=\\1\n--defsym=_SISCI_PUBLIC_FUNC_MT_\\1=\\1\n")
+list(JOIN functions "" aliases)
+file(CONFIGURE OUTPUT aliases.txt CONTENT "${aliases}")
+target_link_options(sisci PRIVATE LINKER:@${CMAKE_CURRENT_BINARY_DIR}/aliases.txt)
+
 set_target_properties(
   sisci
   PROPERTIES VERSION ${PROJECT_VERSION}
              SOVERSION ${PROJECT_VERSION_MAJOR}
-             LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libsisci.map)
+             LINK_DEPENDS
+             "${CMAKE_CURRENT_SOURCE_DIR}/libsisci.map;${CMAKE_CURRENT_BINARY_DIR}/aliases.txt")

@@ -41,8 +41,8 @@ Result<> probe_any_adapter(const fs::path& dir, const local::Status& from, NodeI
 
 std::vector<DistantNode> survey_distant_nodes(const fs::path& dir, const NodeSurvey& from) {
   std::vector<DistantNode> nodes;
-  for (const NodeId node : from.status ? from.status->elsewhere : std::vector<NodeId>()) {
-    nodes.push_back({node, probe_any_adapter(dir, *from.status, node)});
+  for (const auto& other : from.status ? from.status->elsewhere : std::vector<local::OtherHost>()) {
+    nodes.push_back({other.node, probe_any_adapter(dir, *from.status, other.node)});
   }
   return nodes;
 }
@@ -55,8 +55,8 @@ Result<std::vector<NodeSurvey>> survey_nodes(const fs::path& dir) {
     if (const auto& status = nodes.emplace_back(survey_node(dir, node)).status) {
       std::set_difference(status->nodes.begin(), status->nodes.end(), present.begin(),
                           present.end(), std::inserter(missing, missing.end()));
-      for (const NodeId distant : status->elsewhere) {
-        missing.erase(distant);
+      for (const local::OtherHost& other : status->elsewhere) {
+        missing.erase(other.node);
       }
     }
   }

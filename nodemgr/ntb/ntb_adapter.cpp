@@ -34,8 +34,8 @@ class NtbAdapter final : public Adapter {
  public:
   NtbAdapter(Driver& driver, Slot slot, local::Far self)
       : driver_(driver), slot_(slot), self_(self) {
-    log_changes();
-    driver_.on_links_changed([this] { log_changes(); });
+    note_changes();
+    driver_.on_links_changed([this] { note_changes(); });
   }
 
   [[nodiscard]] local::AdapterDescription describe() const override {
@@ -50,7 +50,9 @@ class NtbAdapter final : public Adapter {
     local::AdapterStatus status{.fabric = std::string(wire::kName),
                                 .device = info.name,
                                 .link_up = std::ranges::any_of(links_of(info), is_up),
-                                .dma_engine = info.dma_engine[0] != 0};
+                                .dma_engine = info.dma_engine[0] != 0,
+                                .enabled = info.links[0].state != PORPOISE_LINK_DISABLED,
+                                .seconds_unchanged = age_.seconds()};
     if (const Result<> usable = check_device(info); !usable) {
       status.problems.emplace_back(usable.error().message());
       return status;
@@ -229,8 +231,10 @@ class NtbAdapter final : public Adapter {
     }
   }
 
-  void log_changes() {
-    const std::vector<std::string> problems = status().problems;
+  void note_changes() {
+    const local::AdapterStatus now = status();
+    const std::vector<std::string>& problems = now.problems;
+    age_.note(now.link_up);
     if (std::exchange(logged_, problems) == problems) {
       return;
     }
@@ -243,6 +247,7 @@ class NtbAdapter final : public Adapter {
   Driver& driver_;
   Slot slot_;
   local::Far self_;
+  LinkAge age_;
   std::optional<std::vector<std::string>> logged_;
 };
 

@@ -49,6 +49,7 @@ struct Notice {
     withdrawn,   ///< Please let go of the segment.
     cut,         ///< Stop using the segment now.
     superseded,  ///< The channel has moved to another connection.
+    leaving,     ///< If the connection ends without a goodbye, that is no accident.
   };
 
   Kind kind = Kind::lost;

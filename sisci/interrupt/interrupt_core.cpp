@@ -242,6 +242,7 @@ void InterruptCore::add_lane(const OpenPath& open) {
 }
 
 void InterruptCore::retire_lanes() {
+  const os::NoCancellation whole;
   const auto lock = session_->lock();
   const std::scoped_lock visit(lock_);
   std::erase_if(lanes_, [this](const auto& lane) {

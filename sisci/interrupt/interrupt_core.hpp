@@ -40,7 +40,7 @@ class InterruptCore : public std::enable_shared_from_this<InterruptCore> {
 
   bool spinning_is_futile() noexcept;
   void arm() noexcept;
-  void sleep(os::Deadline deadline) const noexcept { bell_.sleep(deadline); }
+  void sleep(os::Deadline deadline) const { bell_.sleep(deadline); }
 
  private:
   Step nothing_yet() noexcept;

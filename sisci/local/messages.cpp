@@ -2,6 +2,7 @@
 
 #include "sisci/local/codec.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/random.hpp"
 
 namespace porpoise::local {
 namespace {
@@ -78,6 +79,8 @@ Result<> check_adapter(NodeId node, AdapterNo adapter, std::size_t count) {
   }
   return {};
 }
+
+std::uint64_t new_name() { return os::random_number() | 1; }
 
 Error link_disabled(Far link) {
   return {Errc::link_down,

@@ -92,6 +92,15 @@ struct Hello {
 
 // ---- Directory entries.
 
+/// A segment's bytes: all of `memory` but its first `lead`, which is less than a page.
+struct Contents {
+  os::Memory memory{};
+  std::uint32_t lead = 0;
+
+  [[nodiscard]] std::uint64_t size() const { return memory.size - lead; }
+  auto fields() { return std::tie(memory, lead); }
+};
+
 struct Registered {
   std::uint64_t id = 0;
   auto fields() { return std::tie(id); }
@@ -104,8 +113,9 @@ struct Register {
   std::optional<std::uint64_t> id{};
   Permissions permissions{};
   AdapterMask exported = 0;
-  os::Memory memory{};  ///< From Allocate, here or at a predecessor.
-  auto fields() { return std::tie(handle, kind, id, permissions, exported, memory); }
+  Contents contents{};  ///< From Allocate, here or at a predecessor.
+  bool shared = false;  ///< Others who held it at a predecessor may have returned first.
+  auto fields() { return std::tie(handle, kind, id, permissions, exported, contents, shared); }
 };
 
 struct Allocated {
@@ -120,12 +130,18 @@ struct Allocate {
   auto fields() { return std::tie(size); }
 };
 
+/// The manager passes it on, unasked, to the other holders of a shared segment.
 struct Update {
   using Reply = Done;
   EntryHandle handle{};
-  AdapterMask exported = 0;
-  os::Memory memory{};
-  auto fields() { return std::tie(handle, exported, memory); }
+  AdapterMask offered = 0;
+  AdapterMask withdrawn = 0;
+  Contents contents{};
+
+  [[nodiscard]] AdapterMask applied_to(AdapterMask exported) const {
+    return (exported | offered) & ~withdrawn;
+  }
+  auto fields() { return std::tie(handle, offered, withdrawn, contents); }
 };
 
 /// For `porpoise segments`; connections themselves are no business of the manager's.
@@ -157,10 +173,16 @@ Error link_disabled(Far link);
 /// One end of a new connection.
 struct ConnectionEnd {
   Far far{};
-  os::Packet ticket{};  ///< For the adapter's fabric code in the library.
-  os::Memory inbox{};   ///< Two-way connections: the memory that the other end writes.
-  auto fields() { return std::tie(far, ticket, inbox); }
+  os::Packet ticket{};         ///< For the adapter's fabric code in the library.
+  os::Memory inbox{};          ///< Two-way connections: the memory that the other end writes.
+  std::uint32_t far_lead = 0;  ///< As in Contents.
+  /// Not zero if all holders of a segment have this end. It then reaches no memory.
+  std::uint64_t shared_as = 0;
+  auto fields() { return std::tie(far, ticket, inbox, far_lead, shared_as); }
 };
+
+/// A value for `shared_as` that no other end has.
+std::uint64_t new_name();
 
 struct Connect {
   using Reply = ConnectionEnd;
@@ -189,6 +211,43 @@ struct Follow {
   auto fields() { return std::tie(node); }
 };
 
+// ---- Segments with several holders.
+
+struct Share {
+  using Reply = Done;
+  EntryHandle handle{};
+  auto fields() { return std::tie(handle); }
+};
+
+struct Joined {
+  Permissions permissions{};
+  Contents contents{};
+  auto fields() { return std::tie(permissions, contents); }
+};
+
+/// An Update, and an Incoming for each connection, come ahead of the reply.
+struct Join {
+  using Reply = Joined;
+  EntryHandle handle{};
+  std::uint64_t id = 0;
+  auto fields() { return std::tie(handle, id); }
+};
+
+/// Hands the manager a connection that it may not know, for the other holders, now and later.
+struct KeepEnd {
+  using Reply = Done;
+  EntryHandle handle{};
+  ConnectionEnd end{};
+  auto fields() { return std::tie(handle, end); }
+};
+
+struct DropEnd {
+  using Reply = Done;
+  EntryHandle handle{};
+  std::uint64_t shared_as = 0;
+  auto fields() { return std::tie(handle, shared_as); }
+};
+
 // ---- Sent unasked by the manager.
 
 struct Incoming {
@@ -214,7 +273,11 @@ struct AdapterStatus {
   bool link_up = false;
   bool dma_engine = false;
   std::vector<std::string> problems{};  ///< Each with its cure.
-  auto fields() { return std::tie(fabric, device, link_up, dma_engine, problems); }
+  bool enabled = true;
+  std::uint64_t seconds_unchanged = 0;  ///< How long link_up has had its value.
+  auto fields() {
+    return std::tie(fabric, device, link_up, dma_engine, problems, enabled, seconds_unchanged);
+  }
 };
 
 struct UserStatus {
@@ -230,10 +293,16 @@ struct RefusalCount {
   auto fields() { return std::tie(code, count); }
 };
 
+struct OtherHost {
+  NodeId node{};
+  std::string address{};  ///< HOST:PORT of its manager.
+  auto fields() { return std::tie(node, address); }
+};
+
 struct Status {
   NodeId node{};
   std::vector<NodeId> nodes{};
-  std::vector<NodeId> elsewhere{};  ///< Those of `nodes` that are on other hosts.
+  std::vector<OtherHost> elsewhere{};  ///< Those of `nodes` that are on other hosts.
   std::string release{};
   std::vector<AdapterStatus> adapters{};
   std::uint64_t programs = 0;
@@ -289,7 +358,8 @@ struct Stop : Empty {
 using Message =
     std::variant<Refusal, Done, Hello, Welcome, Register, Registered, Allocate, Allocated, Update,
                  ReportUse, Unregister, Connect, ConnectionEnd, Probe, Follow, Incoming,
-                 LinksChanged, PeerNews, GetStatus, Status, ListEntries, EntryPage, SetLink, Stop>;
+                 LinksChanged, PeerNews, GetStatus, Status, ListEntries, EntryPage, SetLink, Stop,
+                 Share, Join, Joined, KeepEnd, DropEnd>;
 
 template <class T>
 concept Request = requires {

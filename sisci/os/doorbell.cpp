@@ -10,10 +10,11 @@
 #include <cerrno>
 
 #include "sisci/os/failure.hpp"
+#include "sisci/os/thread.hpp"
 
 namespace porpoise::os {
 
-bool wait_readable(int fd, Deadline deadline) noexcept {
+bool wait_readable(int fd, Deadline deadline) {
   pollfd entry{.fd = fd, .events = POLLIN, .revents = 0};
   int ready = 0;
   do {
@@ -43,15 +44,19 @@ Result<Doorbell> Doorbell::adopt(SharedFd fd) {
   return Doorbell(std::move(fd));
 }
 
-void Doorbell::ring() const noexcept { ::eventfd_write(descriptor(), 1); }
+void Doorbell::ring() const noexcept {
+  const NoCancellation whole;
+  ::eventfd_write(descriptor(), 1);
+}
 
 void Doorbell::clear() const noexcept {
+  const NoCancellation whole;
   eventfd_t count = 0;
   const iovec into{.iov_base = &count, .iov_len = sizeof count};
   ::preadv2(descriptor(), &into, 1, -1, RWF_NOWAIT);
 }
 
-void Doorbell::sleep(Deadline deadline) const noexcept {
+void Doorbell::sleep(Deadline deadline) const {
   eventfd_t count = 0;
   // An event loop that polls the descriptor may have made it non-blocking.
   if (deadline == Deadline::max() &&

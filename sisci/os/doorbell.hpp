@@ -12,7 +12,7 @@ using Clock = Timeout::Clock;
 using Deadline = Clock::time_point;
 
 /// Whether `fd` turned readable before `deadline`. Signals do not end the wait.
-bool wait_readable(int fd, Deadline deadline) noexcept;
+bool wait_readable(int fd, Deadline deadline);
 
 /// An eventfd. Copies share it.
 class Doorbell {
@@ -28,7 +28,8 @@ class Doorbell {
   void clear() const noexcept;
 
   /// Returns after a ring, which it clears, or at `deadline`, or for no reason.
-  void sleep(Deadline deadline) const noexcept;
+  /// Of these calls, only this one lets pthread_cancel() act.
+  void sleep(Deadline deadline) const;
 
   [[nodiscard]] int descriptor() const noexcept { return fd_->get(); }
   [[nodiscard]] const SharedFd& shared() const noexcept { return fd_; }

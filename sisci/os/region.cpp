@@ -92,8 +92,8 @@ Result<Region> Region::map(const Memory& memory, const MapRequest& request) {
                 request.offset, wanted);
   }
   const int protection = PROT_READ | (request.access == Access::read_write ? PROT_WRITE : 0);
-  const int flags =
-      MAP_SHARED | (wanted != 0 ? MAP_FIXED_NOREPLACE : 0) | populate_flag(request.residency);
+  const int placement = request.replace ? MAP_FIXED : MAP_FIXED_NOREPLACE;
+  const int flags = MAP_SHARED | (wanted != 0 ? placement : 0) | populate_flag(request.residency);
   void* const place = wanted != 0 ? static_cast<std::byte*>(request.address) - lead : nullptr;
   void* const start = ::mmap(place, length, protection, flags, memory.fd->get(),
                              static_cast<off_t>(memory.offset + request.offset - lead));
@@ -133,18 +133,18 @@ void Region::blank() const noexcept {
   }
   // Unlike a fixed mmap, this leaves the old pages in place if it fails.
   if (auto scratch = anonymous(pages_.size())) {
-    std::ignore = std::move(*scratch).move_over(pages_.data());
+    scratch->move_over(pages_.data());
   }
 }
 
-Result<> Region::move_over(void* address) && {
+bool Region::move_over(void* address) noexcept {
   if (::mremap(pages_.data(), pages_.size(), pages_.size(), MREMAP_MAYMOVE | MREMAP_FIXED,
                address) == MAP_FAILED) {
-    return fail_errno(errno, "move {} bytes of pages", pages_.size());
+    return false;
   }
   pages_ = {};
   bytes_ = {};
-  return {};
+  return true;
 }
 
 }  // namespace porpoise::os

@@ -37,6 +37,7 @@ struct MapRequest {
   Access access = Access::read_write;
   Residency residency = Residency::on_demand;
   void* address = nullptr;
+  bool replace = false;
 };
 
 class Region {
@@ -64,7 +65,8 @@ class Region {
   void blank() const noexcept;
 
   /// Puts these pages in place of those at `address` in one step, and gives up owning them.
-  Result<> move_over(void* address) &&;
+  /// False, with errno set, if nothing has changed.
+  bool move_over(void* address) noexcept;
 
  private:
   Region(Bytes pages, Bytes bytes) noexcept : pages_(pages), bytes_(bytes) {}

@@ -1,7 +1,6 @@
 #include "sisci/os/thread.hpp"
 
 #include <cerrno>
-#include <csignal>
 
 #include "sisci/os/failure.hpp"
 
@@ -32,6 +31,12 @@ Result<cpu_set_t> cpu_set_of(std::span<const int> cpus) {
   return set;
 }
 
+NoSignals::NoSignals() noexcept {
+  sigset_t all;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before_);
+}
+
 Result<Thread> Thread::start(const char* name, const cpu_set_t& cpus, Body body) {
   auto owned_body = std::make_unique<Body>(std::move(body));
   pthread_attr_t attributes;
@@ -39,13 +44,9 @@ Result<Thread> Thread::start(const char* name, const cpu_set_t& cpus, Body body)
   ::pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus);
 
   // The new thread inherits the mask, so no signal can reach it even for a moment.
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const NoSignals quiet;
   pthread_t thread{};
   const int error = ::pthread_create(&thread, &attributes, run_body, owned_body.get());
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   ::pthread_attr_destroy(&attributes);
 
   if (error == EINVAL) {
@@ -61,13 +62,16 @@ Result<Thread> Thread::start(const char* name, const cpu_set_t& cpus, Body body)
   return Thread(thread);
 }
 
-Thread::~Thread() {
-  if (!owned_) {
-    return;
-  }
-  if (is_current()) {
+void Thread::detach() noexcept {
+  if (std::exchange(owned_, false)) {
     ::pthread_detach(thread_);
-  } else {
+  }
+}
+
+Thread::~Thread() {
+  if (is_current()) {
+    detach();
+  } else if (owned_) {
     ::pthread_join(thread_, nullptr);
   }
 }

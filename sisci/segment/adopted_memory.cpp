@@ -1,82 +1,36 @@
 #include "sisci/segment/adopted_memory.hpp"
 
-#include <pthread.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstring>
-#include <fstream>
+#include <array>
+#include <list>
 #include <mutex>
-#include <set>
-#include <sstream>
-#include <vector>
 
+#include "sisci/os/address_space.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/standstill.hpp"
 
 namespace porpoise::detail {
 namespace {
 
-/// A line of /proc/self/maps.
-struct Area {
-  std::uintptr_t start = 0;
-  std::uintptr_t end = 0;
-  std::string mode;
-  ino_t inode = 0;
-  std::string name;
-};
-
-std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
-
-/// The areas that hold `range`; none if it has a hole.
-std::vector<Area> areas_of(Bytes range) {
-  std::vector<Area> areas;
-  std::uintptr_t next = address_of(range.data());
-  const std::uintptr_t end = next + range.size();
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; next < end && std::getline(maps, line);) {
-    Area area;
-    char dash = 0;
-    std::string skipped;
-    std::istringstream(line) >> std::hex >> area.start >> dash >> area.end >> area.mode >>
-        skipped >> skipped >> std::dec >> area.inode >> area.name;
-    if (area.start <= next && next < area.end) {
-      next = area.end;
-      areas.push_back(std::move(area));
-    }
-  }
-  return next >= end ? areas : std::vector<Area>{};
+Bytes pages_around(Bytes range) {
+  const std::size_t lead = os::address_of(range.data()) % os::page_size();
+  return {range.data() - lead, os::round_up_to_pages(lead + range.size())};
 }
 
-/// The kernel labels only the first thread's stack.
-bool is_on_own_stack(Bytes range) {
-  pthread_attr_t attributes;
-  if (::pthread_getattr_np(::pthread_self(), &attributes) != 0) {
-    return false;
-  }
-  void* stack = nullptr;
-  std::size_t size = 0;
-  ::pthread_attr_getstack(&attributes, &stack, &size);
-  ::pthread_attr_destroy(&attributes);
-  const bool first_thread = ::gettid() == ::getpid();
-  return !first_thread && address_of(range.data()) < address_of(stack) + size &&
-         address_of(stack) < address_of(range.data()) + range.size();
-}
-
-const char* objection_to(Bytes range) {
-  if (range.empty() || address_of(range.data()) % os::page_size() != 0 ||
-      range.size() % os::page_size() != 0) {
-    return "it is not whole pages, so its neighbours would be exposed too";
-  }
-  const std::vector<Area> areas = areas_of(range);
+const char* objection_to(Bytes pages) {
+  const std::vector<os::Area> areas = os::areas_of(pages);
   if (areas.empty()) {
     return "it is not all mapped";
   }
-  for (const Area& area : areas) {
-    if (area.name == "[stack]" || is_on_own_stack(range)) {
+  for (const os::Area& area : areas) {
+    if (area.name == "[stack]" || os::is_on_own_stack(pages)) {
       return "it is on a stack";
     }
     if (area.mode.ends_with('s')) {
-      return "it is a shared mapping, or attached already";
+      return "it is a shared mapping, or one of its pages is attached already";
     }
     if (!area.mode.starts_with("rw")) {
       return "it is not writable";
@@ -85,27 +39,162 @@ const char* objection_to(Bytes range) {
   return nullptr;
 }
 
-struct Registry {
-  std::mutex mutex;
-  std::set<AdoptedMemory*> all;
+/// Pages of the program's that a segment's memory stands in for.
+struct Loan {
+  Bytes pages;
+  ino_t inode = 0;
+  const AdoptedMemory* owner = nullptr;  ///< Null once they are due to be returned.
+  bool has_neighbours = false;
+  bool stood_at_fork = false;
+
+  /// False if the program has unmapped them meanwhile.
+  [[nodiscard]] bool stands() const {
+    const std::vector<os::Area> areas = os::areas_of(pages);
+    return !areas.empty() && std::all_of(areas.begin(), areas.end(), [&](const os::Area& area) {
+      return area.inode == inode && area.mode.starts_with('r');
+    });
+  }
+
+  /// False if that must wait for a quieter moment, or for memory.
+  [[nodiscard]] bool make_private() const {
+    if (!stands()) {
+      return true;
+    }
+    auto copy = os::Region::anonymous(pages.size(), os::Residency::prefaulted);
+    if (!copy) {
+      return false;
+    }
+    const os::Standstill standstill(pages);
+    return (standstill.reached() || !has_neighbours) && os::replace_keeping_content(pages, *copy);
+  }
 };
 
-Registry& registry() {
-  // Never destroyed, since segments may outlive exit handlers.
-  static auto* const kRegistry = new Registry;
-  return *kRegistry;
+class Loans {
+ public:
+  static Loans& all() {
+    // Never destroyed, since segments may outlive exit handlers.
+    static auto* const kLoans = new Loans;
+    return *kLoans;
+  }
+
+  Result<> lend(const AdoptedMemory& owner, Bytes range, os::Region stand_in, ino_t inode) {
+    const std::lock_guard lock(mutex_);
+    const Bytes pages = pages_around(range);
+    TRY(swap_in(pages, stand_in, range.size() != pages.size()));
+    const std::size_t head = range.data() != pages.data() ? os::page_size() : 0;
+    const std::size_t tail =
+        range.end() != pages.end() && head != pages.size() ? os::page_size() : 0;
+    const auto note = [&](Bytes part, bool has_neighbours) {
+      if (!part.empty()) {
+        loans_.push_back({part, inode, &owner, has_neighbours});
+      }
+    };
+    note(pages.first(head), true);
+    note(pages.subspan(head, pages.size() - head - tail), false);
+    note(pages.last(tail), true);
+    return {};
+  }
+
+  /// Returns the pages of `owner`, and any that could not be returned before.
+  void settle(const AdoptedMemory* owner) {
+    const std::lock_guard lock(mutex_);
+    loans_.remove_if([owner](Loan& loan) {
+      loan.owner = loan.owner == owner ? nullptr : loan.owner;
+      return loan.owner == nullptr && loan.make_private();
+    });
+  }
+
+  // The child makes its own copies, since a neighbour may be the allocator's and change until the
+  // fork. The parent waits for that, so that its later stores stay out.
+
+  void prepare_fork() {
+    mutex_.lock();
+    for (Loan& loan : loans_) {
+      loan.stood_at_fork = loan.stands();
+    }
+    if (std::array<int, 2> ends{}; !loans_.empty() && ::pipe2(ends.data(), O_CLOEXEC) == 0) {
+      child_is_done_ = os::Fd(ends[0]);
+      child_is_busy_ = os::Fd(ends[1]);
+    }
+  }
+
+  void finish_fork_in_child() {
+    const os::NoCancellation whole;
+    // Until this loop ends, a store to the heap could land in the parent.
+    for (const Loan& loan : loans_) {
+      if (auto copy = os::Region::anonymous(loan.pages.size()); copy && loan.stood_at_fork) {
+        os::replace_keeping_content(loan.pages, *copy);
+      }
+    }
+    loans_.clear();
+    child_is_busy_.reset();
+    child_is_done_.reset();
+    mutex_.unlock();
+  }
+
+  void finish_fork_in_parent() {
+    if (child_is_done_) {
+      const os::NoCancellation whole;
+      // The child may still see this object's page, so it changes only afterwards.
+      ::close(child_is_busy_.get());
+      char nothing = 0;
+      TEMP_FAILURE_RETRY(::read(child_is_done_.get(), &nothing, 1));
+      child_is_busy_.release();
+      child_is_done_.reset();
+    }
+    mutex_.unlock();
+  }
+
+ private:
+  static Result<> swap_in(Bytes pages, os::Region& stand_in, bool has_neighbours) {
+    int error = EBUSY;
+    if (const os::Standstill standstill(pages); standstill.reached() || !has_neighbours) {
+      if (os::replace_keeping_content(pages, stand_in)) {
+        return {};
+      }
+      error = errno;
+    }
+    if (error != EBUSY) {
+      return fail_errno(error, "move {} of pages", size_text(pages.size()));
+    }
+    return fail(Errc::not_supported,
+                "cannot attach part of a page while other threads run, unless userfaultfd is "
+                "allowed; use whole {}-byte pages from aligned_alloc or a private mmap",
+                os::page_size());
+  }
+
+  std::mutex mutex_;
+  std::list<Loan> loans_;
+  os::Fd child_is_done_;
+  os::Fd child_is_busy_;
+};
+
+// At load, so that in a child it runs before any handler that might write the shared pages.
+[[gnu::constructor]] void watch_forks_for_loans() {
+  ::pthread_atfork([] { Loans::all().prepare_fork(); },
+                   [] { Loans::all().finish_fork_in_parent(); },
+                   [] { Loans::all().finish_fork_in_child(); });
 }
 
 }  // namespace
 
-Result<> AdoptedMemory::check(Bytes range) {
-  if (const char* objection = objection_to(range)) {
+Result<Bytes> AdoptedMemory::pages_of(Bytes range, PartialPages partial) {
+  Loans::all().settle(nullptr);
+  const char* objection = nullptr;
+  if (range.empty() || range.size() > PTRDIFF_MAX) {
+    objection = "that is no size for memory";
+  } else if (partial == PartialPages::refuse && pages_around(range).size() != range.size()) {
+    objection = "it is not whole pages, so its neighbours would be exposed too";
+  } else {
+    objection = objection_to(pages_around(range));
+  }
+  if (objection != nullptr) {
     return fail(Errc::invalid_argument,
                 "cannot attach the {} bytes at {:#x}: {}; use whole {}-byte pages from "
                 "aligned_alloc or a private mmap",
-                range.size(), address_of(range.data()), objection, os::page_size());
+                range.size(), os::address_of(range.data()), objection, os::page_size());
   }
-  return {};
+  return pages_around(range);
 }
 
 Result<std::unique_ptr<AdoptedMemory>> AdoptedMemory::adopt(Bytes range, const os::Memory& memory,
@@ -114,65 +203,14 @@ Result<std::unique_ptr<AdoptedMemory>> AdoptedMemory::adopt(Bytes range, const o
   if (::fstat(memory.fd->get(), &status) != 0) {
     return fail_errno(errno, "examine a segment's memory");
   }
-  os::Region pages = TRY(os::Region::map(memory, {.size = range.size(), .residency = residency}));
-  std::memcpy(pages.data(), range.data(), range.size());
-  TRY(std::move(pages).move_over(range.data()));
-  return std::make_unique<AdoptedMemory>(range, status.st_ino);
+  const os::MapRequest all{.size = pages_around(range).size(),
+                           .residency = std::max(residency, os::Residency::prefaulted)};
+  os::Region stand_in = TRY(os::Region::map(memory, all));
+  auto adopted = std::make_unique<AdoptedMemory>();
+  TRY(Loans::all().lend(*adopted, range, std::move(stand_in), status.st_ino));
+  return adopted;
 }
 
-AdoptedMemory::AdoptedMemory(Bytes range, ino_t inode) : range_(range), inode_(inode) {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    ::pthread_atfork(
-        prepare_fork, [] { finish_fork(false); }, [] { finish_fork(true); });
-  });
-  const std::lock_guard lock(registry().mutex);
-  registry().all.insert(this);
-}
-
-AdoptedMemory::~AdoptedMemory() {
-  const std::lock_guard lock(registry().mutex);
-  registry().all.erase(this);
-  if (auto copy = private_copy()) {
-    std::ignore = std::move(*copy).move_over(range_.data());
-  }
-}
-
-std::optional<os::Region> AdoptedMemory::private_copy() const {
-  const std::vector<Area> areas = areas_of(range_);
-  const auto is_ours = [&](const Area& area) {
-    return area.inode == inode_ && area.mode.starts_with('r');
-  };
-  if (areas.empty() || !std::all_of(areas.begin(), areas.end(), is_ours)) {
-    return std::nullopt;
-  }
-  auto copy = os::Region::anonymous(range_.size());
-  if (!copy) {
-    return std::nullopt;
-  }
-  std::memcpy(copy->data(), range_.data(), range_.size());
-  return std::move(*copy);
-}
-
-void AdoptedMemory::prepare_fork() {
-  registry().mutex.lock();
-  // Now, not in the child, where the parent's later writes could get in.
-  for (AdoptedMemory* each : registry().all) {
-    each->childs_copy_ = each->private_copy();
-  }
-}
-
-void AdoptedMemory::finish_fork(bool in_child) {
-  for (AdoptedMemory* each : registry().all) {
-    auto copy = std::exchange(each->childs_copy_, std::nullopt);
-    if (in_child && copy) {
-      std::ignore = std::move(*copy).move_over(each->range_.data());
-    }
-  }
-  if (in_child) {
-    registry().all.clear();
-  }
-  registry().mutex.unlock();
-}
+AdoptedMemory::~AdoptedMemory() { Loans::all().settle(this); }
 
 }  // namespace porpoise::detail

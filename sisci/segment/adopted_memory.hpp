@@ -1,35 +1,29 @@
 // A program's own memory, made into a segment's.
 #pragma once
 
+#include <porpoise/segment.hpp>
+
 #include "sisci/os/region.hpp"
 
 namespace porpoise::detail {
 
 /// A fabric exposes only its own memory. So the content is copied there, and those pages are
 /// mapped over the program's. They turn private again when this ends, and in a forked child.
+///
+/// The caller vouches that no thread writes the range meanwhile, but cannot for its neighbours in
+/// the first and last page. So such a page changes hands only at an os::Standstill.
 class AdoptedMemory {
  public:
-  /// Succeeds for whole pages of private, writable memory that is not a stack.
-  static Result<> check(Bytes range);
+  /// The pages that hold `range`, if they are private, writable and not a stack.
+  static Result<Bytes> pages_of(Bytes range, PartialPages partial);
 
-  /// `range` has passed check(), and `memory` is as large.
+  /// `range` has passed pages_of(), and `memory` is as large as those.
   static Result<std::unique_ptr<AdoptedMemory>> adopt(Bytes range, const os::Memory& memory,
                                                       os::Residency residency);
-  AdoptedMemory(Bytes range, ino_t inode);
+  AdoptedMemory() = default;
   AdoptedMemory(const AdoptedMemory&) = delete;
   AdoptedMemory& operator=(const AdoptedMemory&) = delete;
   ~AdoptedMemory();
-
- private:
-  static void prepare_fork();
-  static void finish_fork(bool in_child);
-
-  /// Nothing if the program has unmapped the range meanwhile.
-  [[nodiscard]] std::optional<os::Region> private_copy() const;
-
-  Bytes range_;
-  ino_t inode_;
-  std::optional<os::Region> childs_copy_;
 };
 
 }  // namespace porpoise::detail

@@ -18,12 +18,20 @@ Result<LocalSegment> LocalSegment::create_empty(const Session& session, std::opt
       TRY(LocalSegmentCore::create(TRY(detail::share(session)), id, std::nullopt, permissions)));
 }
 
+Result<LocalSegment> LocalSegment::join(const Session& session, SegmentId id) {
+  return Handles::own<LocalSegment>(TRY(LocalSegmentCore::join(TRY(detail::share(session)), id)));
+}
+
+Result<> LocalSegment::share() {
+  return Handles::with(*this, [](auto& segment) { return segment.share(); });
+}
+
 Result<> LocalSegment::attach(std::size_t size) {
   return Handles::with(*this, [&](auto& segment) { return segment.attach(size); });
 }
 
-Result<> LocalSegment::attach(Bytes memory) {
-  return Handles::with(*this, [&](auto& segment) { return segment.attach(memory); });
+Result<> LocalSegment::attach(Bytes memory, PartialPages partial) {
+  return Handles::with(*this, [&](auto& segment) { return segment.attach(memory, partial); });
 }
 
 Result<> LocalSegment::export_on(std::optional<AdapterNo> adapter) {

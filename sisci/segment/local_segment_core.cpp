@@ -13,9 +13,16 @@ Result<std::shared_ptr<LocalSegmentCore>> LocalSegmentCore::create(
   TRY(core->entry_.open({.kind = local::Kind::segment,
                          .id = wanted_id(id),
                          .permissions = permissions,
-                         .memory = backing.memory}));
-  core->size_ = backing.memory.size;
-  core->set_whole(backing.whole);
+                         .contents = backing.contents}));
+  core->take(backing);
+  return core;
+}
+
+Result<std::shared_ptr<LocalSegmentCore>> LocalSegmentCore::join(
+    std::shared_ptr<SessionCore> session, SegmentId id) {
+  auto core = std::make_shared<LocalSegmentCore>(std::move(session));
+  TRY(core->entry_.join(id));
+  core->take(TRY(core->map_whole(TRY(core->contents()))));
   return core;
 }
 
@@ -23,25 +30,44 @@ LocalSegmentCore::LocalSegmentCore(std::shared_ptr<SessionCore> session)
     : session_(std::move(session)),
       events_(std::make_shared<EventQueue>(session_->callbacks())),
       entry_(*session_,
-             {.on_incoming = [this](const local::Incoming& incoming) { on_incoming(incoming); },
+             {.on_incoming = [this](const local::Incoming& call) { importers_.admit(call.end); },
               .on_displaced =
                   [this] {
                     events_->put({.kind = EventKind::lost, .node = session_->settings().node});
-                  }}) {}
+                  },
+              .on_restored = [this] { importers_.hand_shared_ends_to_manager(); }}),
+      importers_(*session_, entry_, *events_) {}
 
-Result<LocalSegmentCore::Backing> LocalSegmentCore::allocate(std::size_t size) {
-  os::Memory memory = TRY(session_->manager().ask(local::Allocate{size})).memory;
+LocalSegmentCore::~LocalSegmentCore() {
+  // After a join() that failed late, connections may still be arriving.
+  const auto lock = session_->lock();
+  entry_.close_soon();
+  importers_.clear();
+}
+
+Result<LocalSegmentCore::Backing> LocalSegmentCore::allocate(std::size_t size, std::size_t lead) {
+  os::Memory memory = TRY(session_->manager().ask(local::Allocate{lead + size})).memory;
   TRY(os::reserve(memory));
-  os::Region whole =
-      TRY(os::Region::map(memory, {.size = size, .residency = session_->settings().residency}));
-  return Backing{std::move(memory), std::make_shared<os::Region>(std::move(whole))};
+  return map_whole({std::move(memory), static_cast<std::uint32_t>(lead)});
+}
+
+Result<LocalSegmentCore::Backing> LocalSegmentCore::map_whole(local::Contents contents) const {
+  const os::MapRequest all{.offset = contents.lead,
+                           .size = contents.size(),
+                           .residency = session_->settings().residency};
+  os::Region whole = TRY(os::Region::map(contents.memory, all));
+  return Backing{std::move(contents), std::make_shared<os::Region>(std::move(whole))};
 }
 
 Result<> LocalSegmentCore::install(const Backing& backing) {
-  TRY(entry_.update(0, backing.memory));
-  size_ = backing.memory.size;
-  set_whole(backing.whole);
+  TRY(entry_.update({.contents = backing.contents}));
+  take(backing);
   return {};
+}
+
+void LocalSegmentCore::take(const Backing& backing) {
+  size_ = backing.contents.size();
+  set_whole(backing.whole);
 }
 
 Result<> LocalSegmentCore::attach(std::size_t size) {
@@ -50,43 +76,44 @@ Result<> LocalSegmentCore::attach(std::size_t size) {
   return install(TRY(allocate(size)));
 }
 
-Result<> LocalSegmentCore::attach(Bytes range) {
+Result<> LocalSegmentCore::attach(Bytes range, PartialPages partial) {
   const std::lock_guard changing(changing_);
   TRY(require_empty());
-  TRY(AdoptedMemory::check(range));
-  const Backing backing = TRY(allocate(range.size()));
-  auto adopted = TRY(AdoptedMemory::adopt(range, backing.memory, session_->settings().residency));
+  const Bytes pages = TRY(AdoptedMemory::pages_of(range, partial));
+  const auto lead = static_cast<std::size_t>(range.data() - pages.data());
+  const Backing backing = TRY(allocate(range.size(), lead));
+  auto adopted =
+      TRY(AdoptedMemory::adopt(range, backing.contents.memory, session_->settings().residency));
   TRY(install(backing));
   adopted_ = std::move(adopted);
   return {};
 }
 
+Result<> LocalSegmentCore::share() {
+  const std::lock_guard changing(changing_);
+  TRY(contents());
+  Result<> shared = entry_.share();
+  // Every connection that the manager made before this reaches us ahead of its reply.
+  const auto lock = session_->lock();
+  importers_.share();
+  return shared;
+}
+
 Result<> LocalSegmentCore::export_on(std::optional<AdapterNo> adapter) {
   const std::lock_guard changing(changing_);
-  const os::Memory backed = TRY(memory());
-  return entry_.update(entry_.exported() | TRY(mask_for(adapter)), backed);
+  TRY(contents());
+  const local::AdapterMask mask = TRY(mask_for(adapter));
+  return entry_.update({.offered = mask});
 }
 
 Result<> LocalSegmentCore::withdraw(Withdraw how, std::optional<AdapterNo> adapter) {
   const std::lock_guard changing(changing_);
-  const os::Memory backed = TRY(memory());
+  TRY(contents());
   const local::AdapterMask mask = TRY(mask_for(adapter));
-  // Every connection that the manager made before this reaches us ahead of its reply.
-  TRY(entry_.update(entry_.exported() & ~mask, backed));
-
+  // As in share(), no connection is still on its way after this.
+  TRY(entry_.update({.withdrawn = mask}));
   const auto lock = session_->lock();
-  for (auto next = importers_.begin(); how != Withdraw::quietly && next != importers_.end();) {
-    Tether* const importer = (next++)->first;
-    if ((local::mask_of(importer->adapter()) & mask) == 0) {
-      continue;
-    }
-    if (how == Withdraw::notify) {
-      importer->send({fabric::Notice::Kind::withdrawn});
-    } else {
-      importer->send({fabric::Notice::Kind::cut});
-      drop(importer, EventKind::disconnected);
-    }
-  }
+  importers_.withdraw(how, mask);
   return {};
 }
 
@@ -104,10 +131,11 @@ void LocalSegmentCore::close() {
 
 Result<Mapping> LocalSegmentCore::map(const MapOptions& options) {
   const std::lock_guard changing(changing_);
-  const os::Memory backed = TRY(memory());
-  const os::MapRequest request = TRY(
-      plan_mapping(options, backed.size, session_->settings().residency, describe(entry_.key())));
-  auto mapping = std::make_shared<MappingCore>(TRY(os::Region::map(backed, request)));
+  const local::Contents backed = TRY(contents());
+  os::MapRequest request = TRY(
+      plan_mapping(options, backed.size(), session_->settings().residency, describe(entry_.key())));
+  request.offset += backed.lead;
+  auto mapping = std::make_shared<MappingCore>(TRY(os::Region::map(backed.memory, request)));
   return Handles::own<Mapping>(mapping, mapping->region().bytes(), false);
 }
 
@@ -115,7 +143,7 @@ Result<std::shared_ptr<const os::Region>> LocalSegmentCore::whole() const {
   if (const std::lock_guard lock(whole_mutex_); whole_) {
     return whole_;
   }
-  TRY(memory());
+  TRY(contents());
   return fail(Errc::invalid_state, "{} is still being given memory", describe(entry_.key()));
 }
 
@@ -132,25 +160,25 @@ std::size_t LocalSegmentCore::connections() const {
 Result<> LocalSegmentCore::require_empty() const {
   const auto lock = session_->lock();
   if (!entry_.is_open()) {
-    return Failure(memory().error());
+    return Failure(contents().error());
   }
-  if (entry_.memory()) {
+  if (entry_.contents().memory) {
     return fail(Errc::invalid_state, "{} has memory already; attach to one from create_empty()",
                 describe(entry_.key()));
   }
   return {};
 }
 
-Result<os::Memory> LocalSegmentCore::memory() const {
+Result<local::Contents> LocalSegmentCore::contents() const {
   const auto lock = session_->lock();
   if (!entry_.is_open()) {
     return fail(Errc::invalid_state, "{} has been removed", describe(entry_.key()));
   }
-  if (!entry_.memory()) {
+  if (!entry_.contents().memory) {
     return fail(Errc::invalid_state, "{} has no memory yet; attach() some first",
                 describe(entry_.key()));
   }
-  return entry_.memory();
+  return entry_.contents();
 }
 
 Result<local::AdapterMask> LocalSegmentCore::mask_for(std::optional<AdapterNo> adapter) const {
@@ -159,35 +187,6 @@ Result<local::AdapterMask> LocalSegmentCore::mask_for(std::optional<AdapterNo> a
   }
   TRY(session_->fabric(*adapter));
   return local::mask_of(*adapter);
-}
-
-void LocalSegmentCore::on_incoming(const local::Incoming& incoming) {
-  auto connection = session_->redeem(incoming.end);
-  auto tether = connection ? Tether::create(*session_, std::move(*connection), incoming.end.far)
-                           : Failure(connection.error());
-  if (!tether) {
-    return;  // Out of descriptors or memory; the importer sees its connection end.
-  }
-  Tether* const importer = tether->get();
-  importers_[importer] = std::move(*tether);
-  entry_.report_use(importers_.size());
-  events_->put(importer->event(EventKind::connected));
-  importer->report_to(
-      {.on_notice =
-           [this, importer](const fabric::Notice& notice) {
-             if (notice.is_last()) {
-               drop(importer, notice.kind == fabric::Notice::Kind::goodbye ? EventKind::disconnected
-                                                                           : EventKind::lost);
-             }
-           },
-       .on_link = [this, importer](bool up) { events_->put(importer->link_event(up)); }});
-}
-
-void LocalSegmentCore::drop(Tether* importer, EventKind kind) {
-  importer->revoke();  // Even if it has gone: a child of its may still have the mapping.
-  events_->put(importer->event(kind));
-  importers_.erase(importer);
-  entry_.report_use(importers_.size());
 }
 
 }  // namespace porpoise::detail

@@ -4,8 +4,7 @@
 #include <porpoise/segment.hpp>
 
 #include "sisci/segment/adopted_memory.hpp"
-#include "sisci/session/entry.hpp"
-#include "sisci/session/tether.hpp"
+#include "sisci/segment/importers.hpp"
 
 namespace porpoise::detail {
 
@@ -16,10 +15,16 @@ class LocalSegmentCore {
                                                           std::optional<SegmentId> id,
                                                           std::optional<std::size_t> size,
                                                           const Permissions& permissions);
+  static Result<std::shared_ptr<LocalSegmentCore>> join(std::shared_ptr<SessionCore> session,
+                                                        SegmentId id);
   explicit LocalSegmentCore(std::shared_ptr<SessionCore> session);
+  LocalSegmentCore(const LocalSegmentCore&) = delete;
+  LocalSegmentCore& operator=(const LocalSegmentCore&) = delete;
+  ~LocalSegmentCore();
 
   Result<> attach(std::size_t size);
-  Result<> attach(Bytes range);
+  Result<> attach(Bytes range, PartialPages partial);
+  Result<> share();
   Result<> export_on(std::optional<AdapterNo> adapter);
   Result<> withdraw(Withdraw how, std::optional<AdapterNo> adapter);
   void close();
@@ -38,18 +43,18 @@ class LocalSegmentCore {
  private:
   /// Reserved and mapped memory that is not the segment's yet.
   struct Backing {
-    os::Memory memory{};
+    local::Contents contents{};
     std::shared_ptr<const os::Region> whole{};
   };
 
-  Result<Backing> allocate(std::size_t size);
+  Result<Backing> allocate(std::size_t size, std::size_t lead = 0);
+  [[nodiscard]] Result<Backing> map_whole(local::Contents contents) const;
   Result<> install(const Backing& backing);
+  void take(const Backing& backing);
   void set_whole(std::shared_ptr<const os::Region> whole);
   [[nodiscard]] Result<> require_empty() const;
-  [[nodiscard]] Result<os::Memory> memory() const;
+  [[nodiscard]] Result<local::Contents> contents() const;
   [[nodiscard]] Result<local::AdapterMask> mask_for(std::optional<AdapterNo> adapter) const;
-  void on_incoming(const local::Incoming& incoming);
-  void drop(Tether* importer, EventKind kind);
 
   std::shared_ptr<SessionCore> session_;
   std::shared_ptr<EventQueue> events_;
@@ -58,8 +63,8 @@ class LocalSegmentCore {
   std::shared_ptr<const os::Region> whole_;
   std::atomic<std::size_t> size_ = 0;
   std::unique_ptr<AdoptedMemory> adopted_;
-  std::map<Tether*, std::unique_ptr<Tether>> importers_;
   Entry entry_;
+  Importers importers_;
 };
 
 }  // namespace porpoise::detail

@@ -29,7 +29,8 @@ Result<os::MapRequest> plan_mapping(const MapOptions& options, std::size_t size,
   if (options.prefault) {
     residency = std::max(residency, os::Residency::prefaulted);
   }
-  return os::MapRequest{options.offset, length, options.access, residency, options.address};
+  return os::MapRequest{options.offset, length,          options.access,
+                        residency,      options.address, options.replace};
 }
 
 }  // namespace detail

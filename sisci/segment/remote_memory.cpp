@@ -24,19 +24,24 @@ Failure failure_for(RemoteMemory::Fate fate) noexcept {
 }  // namespace
 
 Result<std::shared_ptr<RemoteMemory>> RemoteMemory::open(
-    std::shared_ptr<fabric::Connection> connection, std::string name, os::Residency residency) {
+    std::shared_ptr<fabric::Connection> connection, std::size_t lead, std::string name,
+    os::Residency residency) {
+  if (lead > connection->far_size()) {
+    return fail(Errc::protocol_error, "{} starts past the end of its memory", name);
+  }
   fabric::Window window = TRY(fabric::Window::open(*connection, residency));
-  return std::make_shared<RemoteMemory>(std::move(connection), std::move(window), std::move(name),
-                                        residency);
+  return std::make_shared<RemoteMemory>(std::move(connection), std::move(window), lead,
+                                        std::move(name), residency);
 }
 
 RemoteMemory::RemoteMemory(std::shared_ptr<fabric::Connection> connection, fabric::Window window,
-                           std::string name, os::Residency residency)
+                           std::size_t lead, std::string name, os::Residency residency)
     : connection_(std::move(connection)),
       window_(std::move(window)),
       name_(std::move(name)),
       residency_(residency),
-      size_(connection_->far_size()),
+      lead_(lead),
+      size_(connection_->far_size() - lead),
       access_(connection_->far_access()) {}
 
 Result<Mapping> RemoteMemory::map(const MapOptions& options) {
@@ -44,8 +49,9 @@ Result<Mapping> RemoteMemory::map(const MapOptions& options) {
     return fail(Errc::not_supported,
                 "cannot map {}: its fabric has no pointer mapping; use put, get or DMA", name_);
   }
-  const os::MapRequest request = TRY(plan_mapping(options, size_, residency_, name_));
+  os::MapRequest request = TRY(plan_mapping(options, size_, residency_, name_));
   TRY(check(request.offset, request.size, request.access));
+  request.offset += lead_;
   const std::lock_guard lock(mutex_);
   if (const Fate fate = fate_; fate != Fate::connected) {
     return failure_for(fate);
@@ -74,7 +80,7 @@ Result<> RemoteMemory::write(std::size_t offset, ConstBytes from,
                              copier::Route route) const noexcept {
   const std::uint64_t changes = link_changes();
   TRY(outcome_since(changes));
-  window_.write(offset, from, route);
+  window_.write(lead_ + offset, from, route);
   window_.barrier();
   return outcome_since(changes);
 }
@@ -82,7 +88,7 @@ Result<> RemoteMemory::write(std::size_t offset, ConstBytes from,
 Result<> RemoteMemory::read(std::size_t offset, Bytes to, copier::Route route) const noexcept {
   const std::uint64_t changes = link_changes();
   TRY(outcome_since(changes));
-  window_.read(offset, to, route);
+  window_.read(lead_ + offset, to, route);
   window_.barrier();  // The loads must be over before the link is judged.
   return outcome_since(changes);
 }
@@ -96,7 +102,7 @@ Result<> RemoteMemory::copy(fabric::Direction direction, std::size_t offset, Byt
 Result<> RemoteMemory::copy_by_engine(fabric::Direction direction, std::size_t offset, Bytes local,
                                       copier::Route route) const noexcept {
   const std::uint64_t changes = link_changes();
-  const fabric::EngineCopy copied = connection_->copy_by_engine(direction, offset, local);
+  const fabric::EngineCopy copied = connection_->copy_by_engine(direction, lead_ + offset, local);
   if (copied == fabric::EngineCopy::declined) {
     return copy(direction, offset, local, route);
   }

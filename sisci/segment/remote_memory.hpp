@@ -14,11 +14,12 @@ class RemoteMemory : public std::enable_shared_from_this<RemoteMemory> {
  public:
   enum class Fate : std::uint8_t { connected, removed, cut, owner_lost, released };
 
-  /// `name` is for messages.
+  /// The segment starts `lead` bytes into the far end's memory. `name` is for messages.
   static Result<std::shared_ptr<RemoteMemory>> open(std::shared_ptr<fabric::Connection> connection,
-                                                    std::string name, os::Residency residency);
+                                                    std::size_t lead, std::string name,
+                                                    os::Residency residency);
   RemoteMemory(std::shared_ptr<fabric::Connection> connection, fabric::Window window,
-               std::string name, os::Residency residency);
+               std::size_t lead, std::string name, os::Residency residency);
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] Access access() const noexcept { return access_; }
@@ -60,6 +61,7 @@ class RemoteMemory : public std::enable_shared_from_this<RemoteMemory> {
   fabric::Window window_;
   std::string name_;
   os::Residency residency_;
+  std::size_t lead_;
   std::size_t size_;
   Access access_;
   std::atomic<Fate> fate_ = Fate::connected;

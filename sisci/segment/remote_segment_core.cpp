@@ -14,7 +14,8 @@ Result<std::shared_ptr<RemoteSegmentCore>> RemoteSegmentCore::connect(
     TRY(os::reserve(memory));  // No one member owns a group, so each makes sure.
   }
   auto memory = TRY(RemoteMemory::open(
-      connection, fmt::format("{} on node {}", describe(request.key), number(request.far.node)),
+      connection, end.far_lead,
+      fmt::format("{} on node {}", describe(request.key), number(request.far.node)),
       session->settings().residency));
   auto core = std::make_shared<RemoteSegmentCore>(std::move(session), request, std::move(memory));
   TRY(core->watch(std::move(connection)));
@@ -40,7 +41,8 @@ Result<> RemoteSegmentCore::watch(std::shared_ptr<fabric::Connection> connection
   const auto lock = session_->lock();
   tether_ = TRY(Tether::create(*session_, std::move(connection), request_.far));
   tether_->report_to({.on_notice = [this](const fabric::Notice& notice) { on_notice(notice); },
-                      .on_link = [this](bool up) { events_->put(tether_->link_event(up)); }});
+                      .on_link = [this](bool up) { events_->put(tether_->link_event(up)); },
+                      .allows_announced_end = request_.key.kind == local::Kind::segment});
   return {};
 }
 

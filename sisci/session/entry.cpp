@@ -18,11 +18,29 @@ Result<> Entry::open(local::Register request) {
   }
   const auto lock = session_.lock();
   state_.id = reply->id;
+  finish_opening();
+  return {};
+}
+
+Result<> Entry::join(SegmentId id) {
+  enlist({.kind = local::Kind::segment, .id = number(id), .shared = true}, Stage::opening);
+  const auto reply = session_.manager().ask(local::Join{state_.handle, number(id)});
+  if (!reply) {
+    close_soon();
+    return Failure(reply.error());
+  }
+  const auto lock = session_.lock();
+  state_.permissions = reply->permissions;
+  state_.contents = reply->contents;
+  finish_opening();
+  return {};
+}
+
+void Entry::finish_opening() {
   stage_ = Stage::open;
   if (missed_restart_) {
     restore();
   }
-  return {};
 }
 
 void Entry::open_soon(local::Register request) {
@@ -31,33 +49,41 @@ void Entry::open_soon(local::Register request) {
   session_.manager().tell(state_);
 }
 
-Result<> Entry::update(local::AdapterMask exported, const os::Memory& memory) {
+Result<> Entry::update(local::Update change) {
   auto lock = session_.lock();
-  const local::Update before{state_.handle, state_.exported, state_.memory};
-  const bool only_withdraws = (exported & ~before.exported) == 0 && memory.fd == before.memory.fd;
+  change.handle = state_.handle;
+  const local::Update undo{.withdrawn = change.offered & ~state_.exported};
+  const local::Contents contents_before = state_.contents;
   // First, so that a manager that restarts meanwhile hears the new state.
-  state_.exported = exported;
-  state_.memory = memory;
+  follow(change);
+  state_.contents = change.contents.memory ? change.contents : contents_before;
   lock.unlock();
 
-  const Result<local::Done> reply = session_.manager().ask(
-      local::Update{before.handle, exported, before.memory ? os::Memory{} : memory});
-  if (reply || only_withdraws) {
+  const Result<local::Done> reply = session_.manager().ask(change);
+  if (reply || (undo.withdrawn == 0 && !change.contents.memory)) {
     return {};
   }
   lock.lock();
-  state_.exported = before.exported;
-  state_.memory = before.memory;
-  session_.manager().tell(local::Update{before.handle, before.exported});
+  follow(undo);
+  state_.contents = contents_before;
+  tell(undo);
   return Failure(reply.error());
+}
+
+Result<> Entry::share() {
+  auto lock = session_.lock();
+  // For good, since a manager that is slow or restarts may yet carry the request out.
+  state_.shared = true;
+  const local::Share request{state_.handle};
+  lock.unlock();
+  TRY(session_.manager().ask(request));
+  return {};
 }
 
 void Entry::report_use(std::size_t connections) {
   const auto lock = session_.lock();
   connections_ = static_cast<std::uint32_t>(connections);
-  if (stage_ != Stage::closed) {
-    session_.manager().tell(local::ReportUse{state_.handle, connections_});
-  }
+  tell(local::ReportUse{.connections = connections_});
 }
 
 std::optional<local::Unregister> Entry::strike() {
@@ -78,7 +104,7 @@ void Entry::close() {
   }
   // Held until now, so that the work of freeing it falls to this program, not to the manager.
   const auto lock = session_.lock();
-  state_.memory.fd.reset();
+  state_.contents.memory.fd.reset();
 }
 
 void Entry::close_soon() {
@@ -103,6 +129,9 @@ void Entry::restore() {
   });
   if (connections_ != 0) {
     report_use(connections_);
+  }
+  if (handlers_.on_restored) {
+    handlers_.on_restored();
   }
 }
 

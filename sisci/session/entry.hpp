@@ -13,6 +13,8 @@ class Entry {
     std::function<void(const local::Incoming&)> on_incoming;
     /// A restarted manager would not take the entry back.
     std::function<void()> on_displaced{};
+    /// A restarted manager has been asked to.
+    std::function<void()> on_restored{};
   };
 
   Entry(SessionCore& session, Handlers handlers)
@@ -27,8 +29,25 @@ class Entry {
   /// For an id that cannot be taken.
   void open_soon(local::Register request);
 
-  /// Waits. An absent manager is no failure for a change that only withdraws.
-  Result<> update(local::AdapterMask exported, const os::Memory& memory);
+  /// Waits. In place of open(), becomes a holder of a segment that another has shared.
+  Result<> join(SegmentId id);
+
+  /// Waits. The change's handle is filled in here. An absent manager is no failure for a change
+  /// that only withdraws.
+  Result<> update(local::Update change);
+
+  /// Waits.
+  Result<> share();
+
+  /// Sends a request about this entry that wants no reply.
+  template <class Request>
+  void tell(Request request) {
+    const auto lock = session_.lock();
+    if (stage_ != Stage::closed) {
+      request.handle = state_.handle;
+      session_.manager().tell(std::move(request));
+    }
+  }
 
   void report_use(std::size_t connections);
 
@@ -45,16 +64,18 @@ class Entry {
 
   // ---- Under the lock.
 
-  [[nodiscard]] local::AdapterMask exported() const { return state_.exported; }
-  [[nodiscard]] const os::Memory& memory() const { return state_.memory; }
+  [[nodiscard]] const local::Contents& contents() const { return state_.contents; }
   [[nodiscard]] bool is_open() const { return stage_ == Stage::open; }
   void deliver(const local::Incoming& incoming) const { handlers_.on_incoming(incoming); }
+  /// Takes note of what another holder has changed.
+  void follow(const local::Update& change) { state_.exported = change.applied_to(state_.exported); }
   void restore();
 
  private:
   enum class Stage : std::uint8_t { closed, opening, open };
 
   void enlist(local::Register request, Stage stage);
+  void finish_opening();
   std::optional<local::Unregister> strike();
 
   SessionCore& session_;

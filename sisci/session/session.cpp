@@ -1,6 +1,7 @@
 #include <porpoise/session.hpp>
 
 #include "sisci/session/handles.hpp"
+#include "sisci/session/node_names.hpp"
 #include "sisci/session/session_core.hpp"
 
 namespace porpoise {
@@ -27,6 +28,21 @@ std::vector<AdapterInfo> Session::adapters() const {
   return Handles::with(*this, [](auto& session) { return session.adapters(); });
 }
 
+Result<LinkInfo> Session::link(AdapterNo adapter) const {
+  const local::Status status = TRY(TRY(Handles::require(*this))->manager().ask(local::GetStatus{}));
+  TRY(local::check_adapter(status.node, adapter, status.adapters.size()));
+  const local::AdapterStatus& found = status.adapters[static_cast<std::size_t>(adapter)];
+  return LinkInfo{.up = found.link_up,
+                  .enabled = found.enabled,
+                  .unchanged_for = std::chrono::seconds(found.seconds_unchanged),
+                  .device = found.device};
+}
+
+Result<NodeId> Session::find_node(const std::string& name) const {
+  return detail::node_named(name,
+                            TRY(TRY(Handles::require(*this))->manager().ask(local::GetStatus{})));
+}
+
 Result<> Session::probe(NodeId node, AdapterNo adapter) const {
   TRY(TRY(Handles::require(*this))->manager().ask(local::Probe{{node, adapter}}));
   return {};
@@ -34,6 +50,10 @@ Result<> Session::probe(NodeId node, AdapterNo adapter) const {
 
 Events Session::events() const {
   return events_of(Handles::with(*this, [](auto& session) { return session.events(); }));
+}
+
+void Session::announce_exit() const {
+  Handles::with(*this, [](auto& session) { session.announce_exit(); });
 }
 
 const char* version() noexcept { return PORPOISE_VERSION; }

@@ -122,6 +122,13 @@ Result<std::shared_ptr<fabric::Connection>> SessionCore::redeem(
   return TRY(fabric(end.far.adapter))->open(end);
 }
 
+void SessionCore::announce_exit() {
+  const auto guard = lock();
+  for (Tether* tether : tethers_) {
+    tether->announce_end();
+  }
+}
+
 local::EntryHandle SessionCore::enlist(Entry& entry) {
   const local::EntryHandle handle{++last_handle_};
   entries_[handle] = &entry;
@@ -145,7 +152,14 @@ void SessionCore::on_news(local::Message message) {
     if (Entry* entry = find(incoming->handle)) {
       entry->deliver(*incoming);
     } else if (const auto connection = redeem(incoming->end)) {
-      (*connection)->hang_up();  // The entry was removed while this was on its way.
+      // The entry was removed while this was on its way. Other holders may go on with it.
+      (*connection)
+          ->send({incoming->end.shared_as != 0 ? fabric::Notice::Kind::leaving
+                                               : fabric::Notice::Kind::goodbye});
+    }
+  } else if (const auto* update = std::get_if<local::Update>(&message)) {
+    if (Entry* entry = find(update->handle)) {
+      entry->follow(*update);
     }
   } else if (const auto* news = std::get_if<local::PeerNews>(&message)) {
     note_manager(news->node, news->manager_running);

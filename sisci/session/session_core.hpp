@@ -53,6 +53,8 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
   [[nodiscard]] Result<std::shared_ptr<fabric::Connection>> redeem(
       const local::ConnectionEnd& end) const;
 
+  void announce_exit();
+
   // ---- For Entry and Tether, under the lock.
 
   local::EntryHandle enlist(Entry& entry);

@@ -19,7 +19,17 @@ Tether::Tether(SessionCore& session, std::shared_ptr<fabric::Connection> connect
 Tether::~Tether() {
   session_.strike(*this);
   watch_.reset();
-  connection_->hang_up();
+  if (shared_) {
+    announce_end();
+  } else {
+    connection_->hang_up();
+  }
+}
+
+void Tether::announce_end() {
+  if (handlers_.allows_announced_end) {
+    send({fabric::Notice::Kind::leaving});
+  }
 }
 
 void Tether::report_to(Handlers handlers) {
@@ -45,10 +55,19 @@ void Tether::check_link() {
 }
 
 void Tether::on_readable() {
-  const std::optional<fabric::Notice> notice = connection_->receive();
+  using enum fabric::Notice::Kind;
+  std::optional<fabric::Notice> notice = connection_->receive();
   check_link();  // After the receive, which is what stops a change from waking us again.
   if (!notice) {
     return;
+  }
+  if (notice->kind == leaving) {
+    end_announced_ = handlers_.allows_announced_end;
+    return;
+  }
+  // Of those who share an end, only one gets to read the goodbye.
+  if (notice->kind == lost && (end_announced_ || shared_)) {
+    notice->kind = goodbye;
   }
   if (notice->is_last()) {
     watch_.reset();

@@ -12,6 +12,8 @@ class Tether {
   struct Handlers {
     std::function<void(const fabric::Notice&)> on_notice;  ///< May destroy the tether.
     std::function<void(bool up)> on_link{};                ///< Must not destroy any.
+    /// Whether an end that was announced counts as a goodbye. Not where data could be left unsent.
+    bool allows_announced_end = false;
   };
 
   static Result<std::unique_ptr<Tether>> create(SessionCore& session,
@@ -28,6 +30,10 @@ class Tether {
   void send(const fabric::Notice& notice) { connection_->send(notice); }
   void revoke() { connection_->revoke(); }
   void check_link();
+  void announce_end();
+
+  /// Other programs hold this end too, so destroying the tether must not end the connection.
+  void mark_shared() noexcept { shared_ = true; }
 
   [[nodiscard]] AdapterNo adapter() const noexcept { return far_.adapter; }
   [[nodiscard]] Event event(EventKind kind) const noexcept {
@@ -45,6 +51,8 @@ class Tether {
   local::Far far_;
   Handlers handlers_;
   fabric::LinkState link_;
+  bool shared_ = false;
+  bool end_announced_ = false;
   os::EventLoop::Watch watch_;
 };
 

@@ -76,14 +76,31 @@ TEST_F(Malformed, RequestsThatNoLibraryWouldMakeAreRefused) {
   EXPECT_FAILS(RemoteSegment::connect(near, kNear, SegmentId{5}), Errc::not_found, "not exported");
 }
 
+TEST_F(Malformed, SharingIsOnlyForSegmentsWithMemory) {
+  const local::EntryHandle handle{1};
+  const os::Memory memory = ok(client.ask(local::Allocate{100})).memory;
+  EXPECT_FAILS(client.ask(local::Register{.contents = {memory, 100}}), Errc::protocol_error,
+               "page");
+  EXPECT_FAILS(client.ask(local::Register{.kind = local::Kind::port, .shared = true}),
+               Errc::protocol_error, "kind");
+  EXPECT_OK(client.ask(local::Register{.handle = handle, .id = 5}));
+  EXPECT_FAILS(client.ask(local::Share{handle}), Errc::protocol_error, "memory");
+  EXPECT_OK(client.ask(local::Update{.handle = handle, .contents = {memory}}));
+  EXPECT_OK(client.ask(local::Share{handle}));
+  EXPECT_FAILS(client.ask(local::Update{.handle = handle, .contents = {memory}}),
+               Errc::protocol_error, "keeps its memory");
+  EXPECT_FAILS(client.ask(local::Join{handle, 5}), Errc::protocol_error, "handle");
+  EXPECT_FAILS(client.ask(local::KeepEnd{handle}), Errc::protocol_error, "no end");
+}
+
 TEST_F(Malformed, MemoryThatCouldShrinkOrIsTooShortIsNotAccepted) {
   const os::Memory own{.fd = os::share(os::Fd(::memfd_create("own", 0))), .size = kBlock};
   ASSERT_EQ(::ftruncate(own.fd->get(), kBlock), 0);
-  EXPECT_FAILS(client.ask(local::Register{.memory = own}), Errc::permission_denied, "allocate");
+  EXPECT_FAILS(client.ask(local::Register{.contents = {own}}), Errc::permission_denied, "allocate");
 
   os::Memory overstated = ok(client.ask(local::Allocate{kBlock})).memory;
   overstated.size *= 2;
-  EXPECT_FAILS(client.ask(local::Register{.memory = overstated}), Errc::permission_denied);
+  EXPECT_FAILS(client.ask(local::Register{.contents = {overstated}}), Errc::permission_denied);
   EXPECT_NE(::ftruncate(overstated.fd->get(), 0), 0);
 }
 

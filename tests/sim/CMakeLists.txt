@@ -3,7 +3,7 @@ target_link_libraries(porpoise_sim PUBLIC sisci_ring PRIVATE porpoise_settings)
 
 # A libsisci whose only fabric is the simulated one. The contract suite runs on it unchanged.
 add_library(sisci_simulated SHARED simulated_fabric.cpp posted_writes.cpp)
-target_link_libraries(sisci_simulated PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sisci_core>
+target_link_libraries(sisci_simulated PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sisci_core,sisci_c>
                                               porpoise_settings)
 target_link_options(sisci_simulated PRIVATE
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/sisci/libsisci.map)

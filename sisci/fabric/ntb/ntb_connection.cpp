@@ -161,6 +161,9 @@ Result<std::shared_ptr<Connection>> open_connection(const local::ConnectionEnd& 
     return fail(Errc::protocol_error, "the node managers made a broken connection to node {}",
                 number(end.far.node));
   }
+  if (end.shared_as != 0) {
+    return std::make_shared<NtbConnection>(line, info, nullptr, false, std::move(monitor));
+  }
   os::Fd view(::ioctl(line->get(), PORPOISE_OPEN_VIEW));
   if (!view) {
     return fail_errno(errno, "receive memory from node {}", number(end.far.node));

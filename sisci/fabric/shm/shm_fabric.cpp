@@ -131,10 +131,13 @@ class ShmFabric final : public Fabric {
   [[nodiscard]] bool link_up() const noexcept override { return links_->is_up(node_); }
 
   Result<std::shared_ptr<Connection>> open(const local::ConnectionEnd& end) override {
+    const os::SharedFd tether = end.ticket.fds.size() == 1 ? end.ticket.fds.front() : nullptr;
+    const Route route{links_, node_, end.far.node};
+    if (tether && end.shared_as != 0) {
+      return std::make_shared<ShmConnection>(tether, Exposure{}, route);
+    }
     os::Packet packet;
-    const os::Io outcome = end.ticket.fds.size() == 1
-                               ? os::receive_packet(end.ticket.fds.front()->get(), packet)
-                               : os::Io::closed;
+    const os::Io outcome = tether ? os::receive_packet(tether->get(), packet) : os::Io::closed;
     if (outcome == os::Io::fds_dropped) {
       return fail_errno(EMFILE, "receive memory from node {}", number(end.far.node));
     }
@@ -143,8 +146,7 @@ class ShmFabric final : public Fabric {
       return fail(Errc::protocol_error, "the node managers made a broken connection to node {}",
                   number(end.far.node));
     }
-    return std::make_shared<ShmConnection>(end.ticket.fds.front(), std::move(*far),
-                                           Route{links_, node_, end.far.node});
+    return std::make_shared<ShmConnection>(tether, std::move(*far), route);
   }
 
  private:

@@ -17,6 +17,7 @@ struct MapOptions {
   Access access = Access::read_write;
   bool prefault = false;    ///< Take the page faults now. Real-time sessions always do.
   void* address = nullptr;  ///< Map exactly here, or fail if something is in the way.
+  bool replace = false;     ///< Unmap what is in the way, instead.
 };
 
 /// Part or all of a segment. The pointer stays safe to use until the Mapping is destroyed,
@@ -26,6 +27,9 @@ class PORPOISE_API Mapping {
   [[nodiscard]] std::byte* data() const noexcept { return bytes_.data(); }
   [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
   [[nodiscard]] Bytes bytes() const noexcept { return bytes_; }
+
+  /// Whether stores can be reordered or linger until a flush(), and loads are slow.
+  [[nodiscard]] bool write_combined() const noexcept { return write_combined_; }
 
   /// The memory at `offset`, unchecked, as a T.
   template <class T>

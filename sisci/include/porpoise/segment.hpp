@@ -19,6 +19,12 @@ enum class Withdraw : std::uint8_t {
   force,    ///< They get a `disconnected` event, and their mappings turn into scratch memory.
 };
 
+/// What to do about the caller's memory if it does not fill its first and last page.
+enum class PartialPages : std::uint8_t {
+  refuse,
+  expose,  ///< Take it, although peers can then reach its neighbours in those pages.
+};
+
 /// Zeroed memory on this node. Destroying the handle removes it. Safe to use from any thread.
 class PORPOISE_API LocalSegment {
  public:
@@ -32,13 +38,21 @@ class PORPOISE_API LocalSegment {
                                                          std::optional<SegmentId> id,
                                                          const Permissions& permissions = {});
 
+  /// Becomes a holder of a segment on this node that another program has shared, which takes
+  /// read_write access. Holders are equals: each gets every event, any may export or withdraw, and
+  /// the segment and its connections last until all have removed it or died.
+  [[nodiscard]] static Result<LocalSegment> join(const Session& session, SegmentId id);
+
+  /// Lets programs on this node join(). From then on, a peer that dies is `disconnected`.
+  [[nodiscard]] Result<> share();
+
   /// Gives an empty segment `size` zeroed bytes.
   [[nodiscard]] Result<> attach(std::size_t size);
 
-  /// Makes the caller's `memory` the segment's, keeping its address and content. It must be whole
-  /// pages of private, writable memory, not a stack, and no thread may write it during this call
-  /// or during removal, which makes it private again.
-  [[nodiscard]] Result<> attach(Bytes memory);
+  /// Makes the caller's `memory` the segment's, keeping its address and content. It must be
+  /// private and writable, and not a stack. No thread may write it during this call or during
+  /// removal, which makes it private again.
+  [[nodiscard]] Result<> attach(Bytes memory, PartialPages partial = PartialPages::refuse);
 
   /// Offers the segment on one adapter, or by default on all.
   [[nodiscard]] Result<> export_on(std::optional<AdapterNo> adapter = {});

@@ -1,6 +1,7 @@
 // A program's membership of a node.
 #pragma once
 
+#include <chrono>
 #include <porpoise/events.hpp>
 #include <string>
 #include <vector>
@@ -33,6 +34,14 @@ struct AdapterInfo {
   bool dma_engine = false;  ///< DMA runs on hardware, not on the CPU.
 };
 
+/// What the node manager knows of an adapter's link.
+struct LinkInfo {
+  bool up = false;
+  bool enabled = false;                  ///< No admin has taken it down.
+  std::chrono::seconds unchanged_for{};  ///< At most since the manager started.
+  std::string device{};                  ///< The card's PCI address, if there is a card.
+};
+
 /// The connection to one node. Everything made from a session keeps it alive.
 /// Safe to use from any thread. No handle works in a forked child; destroying one there is
 /// harmless.
@@ -45,11 +54,21 @@ class PORPOISE_API Session {
   [[nodiscard]] std::vector<NodeId> nodes() const;
   [[nodiscard]] std::vector<AdapterInfo> adapters() const;
 
+  [[nodiscard]] Result<LinkInfo> link(AdapterNo adapter) const;
+
+  /// The node that runs on the host of that name or address; for this host, the session's own.
+  /// "8" and "node8" stand for node 8.
+  [[nodiscard]] Result<NodeId> find_node(const std::string& name) const;
+
   /// Succeeds if a connection to `node` could be made now; otherwise says what is in the way.
   [[nodiscard]] Result<> probe(NodeId node, AdapterNo adapter = {}) const;
 
   /// manager_lost and manager_back, for this node and those that it has connections with.
   [[nodiscard]] Events events() const;
+
+  /// For a program that ends without destroying its handles: the other side of each segment
+  /// connection will then see `disconnected`, not `lost`. Everything works on until then.
+  void announce_exit() const;
 
  private:
   friend detail::Handles;
