@@ -1,4 +1,4 @@
-"""The contract suite and the driver's own, between two guests."""
+"""The contract suite, the C API's and the driver's own, between two guests."""
 
 import json
 import unittest
@@ -12,6 +12,10 @@ class TwoGuests(ClusterCase):
 
     def test_the_contract_holds(self):
         self.assert_suite_passes("contract_test")
+        self.assert_nothing_is_held()
+
+    def test_c_programs_work(self):
+        self.assert_suite_passes("c_api_test")
         self.assert_nothing_is_held()
 
     def test_the_fabric_does_what_only_a_driver_can(self):
@@ -44,6 +48,7 @@ class WithEngineAndLargeReservedPool(ClusterCase):
     def test_dma_runs_on_the_engine(self):
         self.assert_suite_passes("ntb_fabric_test", "Engine.*")
         self.assert_suite_passes("contract_test", "*Dma*")
+        self.assert_suite_passes("c_api_test", "*Dma*")
         self.assert_nothing_is_held()
 
     def test_a_segment_can_have_256_mib(self):

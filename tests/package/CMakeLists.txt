@@ -5,3 +5,4 @@ endif()
 
 include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
 porpoise_add_python_tests(package_test.py ENVIRONMENT "PORPOISE_BUILD_DIR=${PROJECT_BINARY_DIR}")
+porpoise_add_python_tests(c_package_test.py ENVIRONMENT "PORPOISE_BUILD_DIR=${PROJECT_BINARY_DIR}")

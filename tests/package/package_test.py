@@ -3,39 +3,20 @@
 import os
 import re
 import shlex
-import subprocess
-import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from installed_tree import InstalledTree
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 STRICT = ["-std=c++20", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
 
 
-class Package(unittest.TestCase):
-    def setUp(self):
-        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.scratch.chmod(0o755)
-        self.env = {"PATH": os.environ["PATH"]}
-        first = self.scratch / "first"
-        self.call("cmake", "--install", os.environ["PORPOISE_BUILD_DIR"], "--prefix", first,
-                  umask=0o022)
-        self.prefix = first.rename(self.scratch / "moved prefix")
-        self.porpoise = self.prefix / "bin/porpoise"
-        self.library = self.prefix / "lib/libsisci.so"
-
-    def call(self, *command, **options):
-        run = subprocess.run(command, env=self.env, cwd=self.scratch, stdin=subprocess.DEVNULL,
-                             capture_output=True, text=True, timeout=120, **options)
-        self.assertEqual(run.returncode, 0, f"{command}\n{run.stdout}{run.stderr}")
-        return run.stdout
-
+class Package(InstalledTree):
     def assert_says_hello(self, program):
-        self.env["PORPOISE_RUNTIME_DIR"] = str(self.scratch / "run")
-        self.call(self.porpoise, "local", "up")
-        self.addCleanup(self.call, self.porpoise, "local", "down")
+        self.start_cluster()
         with ThreadPoolExecutor() as pool:
             outputs = pool.map(
                 lambda node: self.call(self.porpoise, "run", "--node", node, "--", program),
@@ -81,7 +62,8 @@ class Package(unittest.TestCase):
         public = re.findall(r"PORPOISE_API\s+(?:(\w+) (?:final )?[{:]|[^;{(\n]*?(\w+)\()", headers)
         names = "|".join(class_name or function for class_name, function in public)
         allowed = rf"((typeinfo|typeinfo name|vtable) for )?porpoise::({names})\b"
-        self.assertEqual([symbol for symbol in symbols if not re.match(allowed, symbol)], [])
+        others = {symbol.split("@")[0] for symbol in symbols if not re.match(allowed, symbol)}
+        self.assertEqual(others - set(self.c_symbols()), set())
 
     def test_the_library_needs_neither_grpc_nor_protobuf(self):
         needed = self.call("ldd", self.library)
