@@ -1,4 +1,6 @@
-# The workloads behind `porpoise bench` and `porpoise demo`.
+find_package(nlohmann_json REQUIRED)
+
+# The workloads behind `porpoise bench`, `porpoise demo` and the tools below.
 add_library(
   porpoise_bench STATIC
   catalog.cpp
@@ -9,10 +11,14 @@ add_library(
   foreman.cpp
   histogram.cpp
   launcher.cpp
+  measurement.cpp
   payload.cpp
   phases.cpp
   plan.cpp
   protocol.cpp
+  sci/call.cpp
+  sci/library.cpp
+  sci/segments.cpp
   segment_pair.cpp
   server.cpp
   side.cpp
@@ -22,8 +28,22 @@ add_library(
   workloads/dma.cpp
   workloads/interrupt.cpp
   workloads/limits.cpp
-  workloads/mapped.cpp)
+  workloads/mapped.cpp
+  workloads/sisci_interrupt.cpp
+  workloads/sisci_memory.cpp)
 target_link_libraries(
   porpoise_bench
-  PUBLIC sisci porpoise_os
+  PUBLIC sisci porpoise_os nlohmann_json::nlohmann_json
   PRIVATE porpoise_settings)
+
+# One program, which does what the name that it is called by stands for.
+add_library(porpoise_bench_tool OBJECT tools/main.cpp tools/options.cpp tools/partner.cpp
+                                       tools/report.cpp tools/trials.cpp)
+target_link_libraries(porpoise_bench_tool PUBLIC porpoise_bench porpoise_local
+                      PRIVATE porpoise_settings)
+# Nothing here is timed.
+target_compile_options(porpoise_bench_tool PRIVATE -O0)
+foreach(tool scibench2 scipp dma_bench intr_bench)
+  add_executable(${tool})
+  target_link_libraries(${tool} PRIVATE porpoise_bench_tool)
+endforeach()

@@ -36,9 +36,9 @@ std::vector<Test> make_catalog() {
     {"interrupt", "data", "with a message, to a waiter that spins briefly",
      from(data_interrupt_ping_pong), {8, 64, kKiB}, {64}, DataInterrupt::kMaxSize},
     {kDmaKind, "push", "to a remote segment, one transfer at a time",
-     from(dma_transfer, DmaDirection::push), bulk, {kMiB}, kMaxSegment},
+     from(dma_transfer, Direction::push), bulk, {kMiB}, kMaxSegment},
     {kDmaKind, "pull", "from a remote segment, one transfer at a time",
-     from(dma_transfer, DmaDirection::pull), bulk, {kMiB}, kMaxSegment},
+     from(dma_transfer, Direction::pull), bulk, {kMiB}, kMaxSegment},
     {"channel", "latency", "ping-pong with send() and receive()",
      from(channel_ping_pong), small, {8}, kMaxMessage},
     {"channel", "throughput", "message rate and bandwidth, in one direction",
@@ -47,6 +47,22 @@ std::vector<Test> make_catalog() {
      [](const Parameters& given) { return paced_stream(given.real_time); }, {64}, {64}, kMaxMessage},
     {kConnectKind, "map", "connect to one of many segments, and map it",
      from(connect_and_map), {4 * kKiB}, {4 * kKiB}, kMaxSegment},
+    {kSisciKind, "ping-pong", "C API: plain stores and SCIFlush through mapped segments",
+     from(sisci_ping_pong), small, {8}, kMaxSegment},
+    {kSisciKind, "memcpy", "C API: SCIMemCpy to a remote segment",
+     from(sisci_memcpy, Direction::push), bulk, {kMiB}, kMaxSegment},
+    {kSisciKind, "memcpy-pull", "C API: SCIMemCpy from a remote segment",
+     from(sisci_memcpy, Direction::pull), bulk, {kMiB}, kMaxSegment},
+    {kSisciKind, "dma-push", "C API: DMA to a remote segment",
+     from(sisci_dma, Direction::push), bulk, {kMiB}, kMaxSegment},
+    {kSisciKind, "dma-pull", "C API: DMA from a remote segment",
+     from(sisci_dma, Direction::pull), bulk, {kMiB}, kMaxSegment},
+    {kSisciKind, "spinning", "C API: an interrupt to a waiter that spins",
+     from(sisci_interrupt, Waiting::spinning)},
+    {kSisciKind, "sleeping", "C API: an interrupt to a waiter that never spins",
+     from(sisci_interrupt, Waiting::sleeping)},
+    {kSisciKind, "data", "C API: a data interrupt to a waiter that spins briefly",
+     from(sisci_data_interrupt), {8, 64, kKiB}, {64}, DataInterrupt::kMaxSize},
     {kLimitsKind, "cache-line", "without Porpoise: ping-pong on two cache lines",
      from(bare_cache_line_ping_pong)},
     {kLimitsKind, "eventfd", "without Porpoise: waking a blocking read",
@@ -60,6 +76,8 @@ std::vector<Test> make_catalog() {
 }
 
 }  // namespace
+
+bool Test::uses_dma() const { return kind == kDmaKind || name.starts_with(kDmaKind); }
 
 const std::vector<Test>& catalog() {
   static const std::vector<Test> kTests = make_catalog();

@@ -17,6 +17,8 @@ struct Test {
   std::vector<std::size_t> sizes{};
   std::vector<std::size_t> brief_sizes{};
   std::size_t max_size = 0;
+
+  [[nodiscard]] bool uses_dma() const;
 };
 
 /// Tests of one kind stand together.
@@ -26,6 +28,7 @@ const std::vector<Test>& catalog();
 inline constexpr std::string_view kDmaKind = "dma";
 inline constexpr std::string_view kStreamKind = "stream";
 inline constexpr std::string_view kConnectKind = "connect";
+inline constexpr std::string_view kSisciKind = "sisci";
 inline constexpr std::string_view kLimitsKind = "limits";
 
 }  // namespace porpoise::bench

@@ -66,13 +66,8 @@ Result<ServerInfo> call_server(Channel& server, const Call& call) {
 
 Result<Figures> lead_side(const Session& session, Channel& server, const Workload& workload,
                           const Parameters& parameters) {
-  const auto follower_may_come = [&]() -> Result<> {
-    if (const auto news = server.peek(kNoWait); !news && news.error().code() == Errc::timed_out) {
-      return {};
-    }
-    return fail(Errc::closed, "the other side ended before the two had met");
-  };
-  auto side = TRY(Side::join(session, server.peer(), Role::leader, parameters, follower_may_come));
+  auto side =
+      TRY(Side::join(session, server.peer(), Role::leader, parameters, while_silent(server)));
   return workload.run(side);
 }
 
@@ -89,7 +84,8 @@ Result<> hear_cause(Channel& server) {
 Result<Figures> order_and_lead(const Trial& trial, const Placement& placement) {
   const NodeId here = placement.leader_node;
   const Parameters parameters = for_new_run(trial.parameters, placement);
-  const auto session = TRY(on_node(here, open_session(trial.workload, placement, Role::leader)));
+  const auto sessions = TRY(on_node(here, open_sessions(trial.workload, placement, Role::leader)));
+  const Session& session = sessions.session;
   auto server = TRY(dial_server(session, placement.follower_node, parameters.adapter));
   TRY(call_server(server, {.order = Order::of(trial.test->kind, trial.test->name, parameters)}));
   auto figures = on_node(here, lead_side(session, server, trial.workload, parameters));

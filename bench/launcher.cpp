@@ -71,23 +71,30 @@ Parameters for_new_run(Parameters parameters, const Placement& placement) {
   return parameters;
 }
 
-Result<Session> open_session(const Workload& workload, const Placement& placement, Role role) {
+Result<Sessions> open_sessions(const Workload& workload, const Placement& placement, Role role) {
   const bool leads = role == Role::leader;
-  TRY(pin_to(leads ? placement.cpus.leader : placement.cpus.follower));
   SessionOptions options = session_options(workload.waiting);
   options.runtime_dir = placement.runtime_dir;
   options.node = leads ? placement.leader_node : placement.follower_node;
-  if (workload.follower_sleeps) {
-    options.library_cpus = {placement.cpus.follower};
+  if (placement.pinned) {
+    TRY(pin_to(leads ? placement.cpus.leader : placement.cpus.follower));
+    if (workload.follower_sleeps) {
+      options.library_cpus = {placement.cpus.follower};
+    }
   }
-  return Session::open(options);
+  std::optional<sci::Library> c_api;
+  if (workload.uses_c_api) {
+    c_api.emplace(TRY(sci::Library::initialize(options)));
+  }
+  auto session = TRY(Session::open(options));
+  return Sessions{std::move(c_api), std::move(session)};
 }
 
 Result<Figures> run_side(const Workload& workload, const Parameters& parameters,
-                         const Placement& placement, Role role) {
-  const auto session = TRY(open_session(workload, placement, role));
+                         const Placement& placement, Role role, const Side::Lookout& lookout) {
+  const auto sessions = TRY(open_sessions(workload, placement, role));
   const NodeId peer = role == Role::leader ? placement.follower_node : placement.leader_node;
-  auto side = TRY(Side::join(session, peer, role, parameters));
+  auto side = TRY(Side::join(sessions.session, peer, role, parameters, lookout));
   return workload.run(side);
 }
 

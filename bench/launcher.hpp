@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/cpus.hpp"
+#include "bench/sci/library.hpp"
 #include "bench/side.hpp"
 
 namespace porpoise::bench {
@@ -21,10 +22,12 @@ struct Placement {
   NodeId follower_node{};
   /// Both are this host's. With a server, the second serves only the leader's library threads.
   Cpus cpus{};
+  /// If not, each side stays on the CPUs that it has, and `cpus` means nothing.
+  bool pinned = true;
   /// Set if a server on the follower's node plays the follower.
   std::optional<ServerInfo> server{};
 
-  [[nodiscard]] bool shares_cpu() const { return !server && cpus.shared(); }
+  [[nodiscard]] bool shares_cpu() const { return pinned && !server && cpus.shared(); }
 };
 
 /// Such as "CPUs 0 and 1", or "CPU 0 here and the server's CPU 0".
@@ -46,12 +49,17 @@ inline constexpr std::uint32_t kLastRunPort = (1U << 31) - 1;
 /// Fills in the port, the seed and shared_cpu.
 Parameters for_new_run(Parameters parameters, const Placement& placement);
 
-/// Pins the calling thread, and opens the session that `role` needs.
-Result<Session> open_session(const Workload& workload, const Placement& placement, Role role);
+struct Sessions {
+  std::optional<sci::Library> c_api;  ///< If the workload uses it.
+  Session session;
+};
+
+/// Pins the calling thread, and opens the sessions that `role` needs.
+Result<Sessions> open_sessions(const Workload& workload, const Placement& placement, Role role);
 
 /// Runs one side in the calling process.
 Result<Figures> run_side(const Workload& workload, const Parameters& parameters,
-                         const Placement& placement, Role role);
+                         const Placement& placement, Role role, const Side::Lookout& lookout = {});
 
 /// A side that fails takes away what it offered, so the other fails too, with such an error, and
 /// may be the first to tell.

@@ -27,12 +27,15 @@ class Conductor {
   Result<std::uint64_t> run() {
     TRY(audit());
     for (Nanoseconds spent{}; spent < 2 * phase_time_;) {
-      spent += TRY(paced_phase(false));
+      spent += TRY(paced_phase(count_, false));
     }
     std::uint64_t operations = 0;
-    for (Nanoseconds spent{}; spent < side_.parameters().duration;) {
-      operations += count_;
-      spent += TRY(paced_phase(true));
+    const std::uint64_t wanted = side_.parameters().operations;
+    for (Nanoseconds spent{};
+         wanted > 0 ? operations < wanted : spent < side_.parameters().duration;) {
+      const std::uint64_t count = wanted > 0 ? std::min(count_, wanted - operations) : count_;
+      operations += count;
+      spent += TRY(paced_phase(count, true));
       if (scrutiny_ != Scrutiny::every_byte) {
         TRY(audit());
       }
@@ -52,15 +55,17 @@ class Conductor {
   Result<Nanoseconds> audit() { return announce_and_perform(1 + count_ / kTimedPerAudited, {}); }
 
   // Also sizes the next phase from the speed of this one.
-  Result<Nanoseconds> paced_phase(bool timed) {
-    const auto count = static_cast<double>(count_);
-    const auto batch = static_cast<std::uint64_t>(count * (kBatchTime / phase_time_));
+  Result<Nanoseconds> paced_phase(std::uint64_t count, bool timed) {
+    const auto usual = static_cast<double>(count_);
+    // A phase that is cut short still needs room for more than one batch.
+    const auto batch = std::min(static_cast<std::uint64_t>(usual * (kBatchTime / phase_time_)),
+                                count / kFewestOperations);
     const Nanoseconds elapsed =
-        TRY(announce_and_perform(count_, {.batch = std::clamp<std::uint64_t>(batch, 1, kMaxBatch),
-                                          .scrutiny = scrutiny_,
-                                          .timed = timed}));
+        TRY(announce_and_perform(count, {.batch = std::clamp<std::uint64_t>(batch, 1, kMaxBatch),
+                                         .scrutiny = scrutiny_,
+                                         .timed = timed}));
     const double growth = phase_time_ / std::max(elapsed, phase_time_ / kFastestGrowth);
-    count_ = std::max(kFewestOperations, static_cast<std::uint64_t>(count * growth));
+    count_ = std::max(kFewestOperations, static_cast<std::uint64_t>(usual * growth));
     return elapsed;
   }
 

@@ -25,7 +25,8 @@ inline constexpr std::uint64_t kMaxBatch = 256;
 using PhaseBody = std::function<Result<Nanoseconds>(const Phase&, const Payload&)>;
 
 /// Runs `body` for each phase, on either side, and returns how many operations were timed.
-/// A timed phase has at least four, and is checked with `scrutiny`.
+/// A timed phase is checked with `scrutiny`. It has at least four, unless it is the last of a run
+/// with a fixed count.
 Result<std::uint64_t> run_phases(Side& side, Scrutiny scrutiny, const PhaseBody& body);
 
 }  // namespace porpoise::bench

@@ -59,7 +59,8 @@ Result<std::vector<const Test*>> select_tests(const Request& request) {
   std::vector<std::string_view> names;
   for (const Test& test : catalog()) {
     kinds.push_back(test.kind);
-    if (request.kind.empty() ? test.kind != kLimitsKind : test.kind == request.kind) {
+    const bool by_default = test.kind != kLimitsKind && test.kind != kSisciKind;
+    if (request.kind.empty() ? by_default : test.kind == request.kind) {
       names.push_back(test.name);
       if (request.test.empty() || request.test == test.name) {
         selected.push_back(&test);

@@ -20,7 +20,7 @@ inline constexpr Bounds kDeadlineMicrosecondsBounds{0.001, 60'000'000};
 inline constexpr Bounds kSegmentsBounds{1, 1'000'000};
 
 struct Request {
-  /// Empty for a short run of every kind but the limits.
+  /// Empty for a short run of every kind but the limits and the C API's twins.
   std::string kind{};
   /// Empty for every test of the kind.
   std::string test{};

@@ -90,10 +90,20 @@ Result<> Answer::outcome() const {
   return {};
 }
 
+Result<> send_introduction(Channel& channel, const Introduction& introduction) {
+  return send_packed(channel, introduction);
+}
+
 Result<> send_call(Channel& channel, const Call& call) { return send_packed(channel, call); }
 
 Result<> send_answer(Channel& channel, const Answer& answer) {
   return send_packed(channel, answer);
+}
+
+Result<Introduction> receive_introduction(Channel& channel, Timeout timeout) {
+  auto introduction = TRY(receive_packed<Introduction>(channel, timeout, "partner"));
+  make_printable(introduction.tool);
+  return introduction;
 }
 
 Result<Call> receive_call(Channel& channel, Timeout timeout) {

@@ -2,6 +2,10 @@
 //
 // The leader sends a Call, and the server an Answer. If that accepts an order, a second Answer
 // tells how the follower ended. A leader that hangs up before then cancels the follower.
+//
+// The two programs of a tool such as scipp keep one channel, and each starts with an Introduction.
+// After a Call with an order both run the trial, and each sends an Answer. A Call without one,
+// and its Answer, end the run.
 #pragma once
 
 #include "bench/launcher.hpp"
@@ -57,10 +61,20 @@ struct Answer {
   auto fields() { return std::tie(version, server, error, message); }
 };
 
+struct Introduction {
+  std::uint16_t version = kProtocolVersion;
+  std::string tool{};
+  std::optional<int> only_cpu{};  ///< If the program may use no other.
+
+  auto fields() { return std::tie(version, tool, only_cpu); }
+};
+
+Result<> send_introduction(Channel& channel, const Introduction& introduction);
 Result<> send_call(Channel& channel, const Call& call);
 Result<> send_answer(Channel& channel, const Answer& answer);
 
 /// These refuse other versions and malformed messages, and make all text fit for a terminal.
+Result<Introduction> receive_introduction(Channel& channel, Timeout timeout);
 Result<Call> receive_call(Channel& channel, Timeout timeout);
 Result<Answer> receive_answer(Channel& channel, Timeout timeout);
 

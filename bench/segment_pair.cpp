@@ -11,4 +11,14 @@ Result<SegmentPair> SegmentPair::open(Side& side) {
   return SegmentPair{std::move(local), std::move(memory), std::move(remote)};
 }
 
+Result<SegmentPair> open_tripwire(Side& side, std::function<void()> trip) {
+  auto segments = TRY(SegmentPair::open(side));
+  TRY(segments.remote.events().on_event([trip = std::move(trip)](const Event&) { trip(); }));
+  return segments;
+}
+
+Failure tripped() {
+  return fail(Errc::peer_lost, "the other side ended, or the link to it failed");
+}
+
 }  // namespace porpoise::bench

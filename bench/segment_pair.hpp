@@ -16,4 +16,12 @@ struct SegmentPair {
   RemoteSegment remote;
 };
 
+/// Calls `trip` on another thread when the other side ends or the link fails. Both must call.
+/// An interrupt outlives its senders, and a timeout would add a timer to every wait; a segment
+/// tells of their end at no cost to the measured path.
+Result<SegmentPair> open_tripwire(Side& side, std::function<void()> trip);
+
+/// The failure of a wait that a tripwire has ended.
+Failure tripped();
+
 }  // namespace porpoise::bench

@@ -6,21 +6,20 @@ namespace porpoise::bench {
 namespace {
 
 constexpr auto kPatience = std::chrono::seconds(30);
+constexpr auto kLookoutPeriod = std::chrono::seconds(1);
 // Small, because a real-time session locks the ring.
 constexpr std::size_t kMaxControlMessage = 256;
 
-bool follower_is_absent(const Error& error) {
-  return error.code() == Errc::not_found || error.code() == Errc::node_unreachable;
+bool other_side_is_absent(const Error& error) {
+  return error.code() == Errc::not_found || error.code() == Errc::node_unreachable ||
+         error.code() == Errc::timed_out;
 }
 
-Result<Channel> dial_follower(const Session& session, NodeId peer, const Parameters& parameters,
-                              const Side::Lookout& lookout) {
-  const ChannelOptions options{.adapter = parameters.adapter,
-                               .wait = std::chrono::seconds(1),
-                               .max_message = kMaxControlMessage};
+Result<Channel> keep_trying(const std::function<Result<Channel>()>& attempt,
+                            const Side::Lookout& lookout) {
   for (const auto deadline = Clock::now() + kPatience;;) {
-    auto channel = Channel::connect(session, peer, parameters.port, options);
-    if (channel || !follower_is_absent(channel.error()) || Clock::now() >= deadline) {
+    auto channel = attempt();
+    if (channel || !other_side_is_absent(channel.error()) || Clock::now() >= deadline) {
       return channel;
     }
     if (lookout) {
@@ -29,8 +28,18 @@ Result<Channel> dial_follower(const Session& session, NodeId peer, const Paramet
   }
 }
 
-Result<Channel> await_leader(const Session& session, const Parameters& parameters) {
-  return TRY(Listener::create(session, parameters.port)).accept(kPatience);
+Result<Channel> dial_follower(const Session& session, NodeId peer, const Parameters& parameters,
+                              const Side::Lookout& lookout) {
+  const ChannelOptions options{
+      .adapter = parameters.adapter, .wait = kLookoutPeriod, .max_message = kMaxControlMessage};
+  return keep_trying([&] { return Channel::connect(session, peer, parameters.port, options); },
+                     lookout);
+}
+
+Result<Channel> await_leader(const Session& session, const Parameters& parameters,
+                             const Side::Lookout& lookout) {
+  auto listener = TRY(Listener::create(session, parameters.port));
+  return keep_trying([&] { return listener.accept(kLookoutPeriod); }, lookout);
 }
 
 }  // namespace
@@ -38,7 +47,7 @@ Result<Channel> await_leader(const Session& session, const Parameters& parameter
 Result<Side> Side::join(const Session& session, NodeId peer, Role role,
                         const Parameters& parameters, const Lookout& lookout) {
   auto control = TRY(role == Role::leader ? dial_follower(session, peer, parameters, lookout)
-                                          : await_leader(session, parameters));
+                                          : await_leader(session, parameters, lookout));
   return Side(session, role, parameters, std::move(control));
 }
 
@@ -72,6 +81,15 @@ Result<> Side::hear_exactly(Bytes value) {
     return fail(Errc::protocol_error, "the other side is out of step: run the same workload there");
   }
   return {};
+}
+
+Side::Lookout while_silent(Channel& channel) {
+  return [&channel]() -> Result<> {
+    if (const auto news = channel.peek(kNoWait); !news && news.error().code() == Errc::timed_out) {
+      return {};
+    }
+    return fail(Errc::closed, "the other side ended before the two had met");
+  };
 }
 
 SessionOptions session_options(Waiting waiting) {

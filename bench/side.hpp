@@ -17,6 +17,8 @@ struct Parameters {
   std::size_t size = Payload::kMinSize;
   /// How long the timed part lasts.
   Nanoseconds duration = std::chrono::milliseconds(200);
+  /// Unless zero, it lasts this many operations instead. Only the leader needs to know.
+  std::uint64_t operations = 0;
   AdapterNo adapter{0};
   /// Where on the follower's node the sides find each other.
   Port port{};
@@ -40,7 +42,7 @@ struct Parameters {
 /// One side's view of a run, with a control channel to the other. No call outlasts that side.
 class Side {
  public:
-  /// A leader calls this about once a second until the follower is there. A failure ends the wait.
+  /// Called about once a second until the other side is there. A failure ends the wait.
   using Lookout = std::function<Result<>()>;
 
   /// Finds the other side, whichever starts first.
@@ -94,6 +96,9 @@ class Side {
   Channel control_;
 };
 
+/// Gives up when `channel`, on which the trial was agreed, has a message or has ended.
+Side::Lookout while_silent(Channel& channel);
+
 /// How a side's session waits.
 enum class Waiting : std::uint8_t {
   adaptive,  ///< The library's default: spin briefly, then sleep.
@@ -107,6 +112,8 @@ struct Workload {
   Waiting waiting = Waiting::adaptive;
   /// The follower sleeps throughout, so the leader's library threads may have its CPU.
   bool follower_sleeps = false;
+  /// Each side also needs the C API initialised, so they cannot share a process.
+  bool uses_c_api = false;
 };
 
 /// The options that a session needs to wait as asked.

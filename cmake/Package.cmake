@@ -9,7 +9,7 @@ install(TARGETS sisci EXPORT PorpoiseTargets)
 install(DIRECTORY sisci/include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/porpoise)
 if(PORPOISE_TOOLS)
-  install(TARGETS porpoise dis_nodemgr)
+  install(TARGETS porpoise dis_nodemgr scibench2 scipp dma_bench intr_bench)
 endif()
 
 # The places where SISCI programs' build files look, if the prefix is /opt/DIS.

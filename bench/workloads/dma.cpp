@@ -8,12 +8,11 @@
 namespace porpoise::bench {
 namespace {
 
-Result<Figures> run_transfers(Side& side, DmaDirection direction) {
+Result<Figures> run_transfers(Side& side, Direction direction) {
   const auto segments = TRY(SegmentPair::open(side));
   const Bytes local = segments.local_memory.bytes();
-  const bool push = direction == DmaDirection::push;
-  const auto ends =
-      side.leads() == push ? TransferEnds{.source = local} : TransferEnds{.destination = local};
+  const bool push = direction == Direction::push;
+  const auto ends = TransferEnds::of(side, direction, local);
   if (!side.leads()) {
     return measure_transfers(side, ends, {});
   }
@@ -31,7 +30,7 @@ Result<Figures> run_transfers(Side& side, DmaDirection direction) {
 
 }  // namespace
 
-Workload dma_transfer(DmaDirection direction) {
+Workload dma_transfer(Direction direction) {
   return {.run = [direction](Side& side) { return run_transfers(side, direction); },
           .follower_sleeps = true};
 }

@@ -15,10 +15,7 @@ struct InterruptPair {
     auto local = std::make_shared<Local>(TRY(Local::create(side.session(), kAnyId)));
     const InterruptId peer_id = TRY(side.trade(local->id()));
     auto remote = TRY(Remote::connect(side.session(), side.peer(), peer_id, side.route()));
-    // An interrupt outlives its senders, and a timeout would add a timer to every wait. A segment
-    // tells of the other side's end, or the link's, at no cost to the measured path.
-    auto tripwire = TRY(SegmentPair::open(side));
-    TRY(tripwire.remote.events().on_event([local](const Event&) { local->remove(); }));
+    auto tripwire = TRY(open_tripwire(side, [local] { local->remove(); }));
     return InterruptPair{std::move(local), std::move(remote), std::move(tripwire)};
   }
 
@@ -28,10 +25,7 @@ struct InterruptPair {
 };
 
 Failure explain_failed_wait(const Error& error) {
-  if (error.code() == Errc::cancelled) {
-    return fail(Errc::peer_lost, "the other side ended, or the link to it failed");
-  }
-  return Failure(error);
+  return error.code() == Errc::cancelled ? tripped() : Failure(error);
 }
 
 class PlainLink {

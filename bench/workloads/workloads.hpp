@@ -1,7 +1,7 @@
 // Every workload. Latencies are one way unless it says otherwise.
 #pragma once
 
-#include "bench/side.hpp"
+#include "bench/throughput.hpp"
 
 namespace porpoise::bench {
 
@@ -12,9 +12,8 @@ Workload multicast_ping_pong();
 /// CPU copies to a mapped remote segment, which its owner does not read meanwhile.
 Workload mapped_copy();
 
-enum class DmaDirection : std::uint8_t { push, pull };
 /// One transfer between segments at a time, each waited for.
-Workload dma_transfer(DmaDirection direction);
+Workload dma_transfer(Direction direction);
 
 Workload interrupt_ping_pong(Waiting waiting);
 Workload data_interrupt_ping_pong();
@@ -27,6 +26,13 @@ Workload paced_stream(bool real_time);
 
 /// The time to connect to one of many segments and map it.
 Workload connect_and_map();
+
+/// Twins of the workloads above, with the SISCI C API on the measured path.
+Workload sisci_ping_pong();
+Workload sisci_memcpy(Direction direction);
+Workload sisci_dma(Direction direction);
+Workload sisci_interrupt(Waiting waiting);
+Workload sisci_data_interrupt();
 
 /// The machine's limits: the same timing with no Porpoise on the measured path. The sides share
 /// what these calls create, so they must be forked from the caller; they rely on launch() to end

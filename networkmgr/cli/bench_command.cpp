@@ -6,6 +6,7 @@
 #include <porpoise/copy.hpp>
 
 #include "bench/client.hpp"
+#include "bench/measurement.hpp"
 #include "bench/server.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/local_cluster.hpp"
@@ -17,6 +18,7 @@
 namespace porpoise::cli {
 namespace {
 
+using bench::Measurement;
 using Json = nlohmann::ordered_json;
 using Seconds = std::chrono::duration<double>;
 using Microseconds = std::chrono::duration<double, std::micro>;
@@ -39,11 +41,6 @@ struct Setting {
   std::optional<PrivateCluster> private_cluster;
   bench::Placement placement;
   AdapterInfo adapter;
-};
-
-struct Measurement {
-  bench::Trial trial;
-  bench::Figures figures;
 };
 
 bench::Request complete_request(const Options& options) {
@@ -147,10 +144,6 @@ void show_progress(const std::string& text) {
   }
 }
 
-std::string size_cell(const bench::Trial& trial) {
-  return trial.test->sizes.empty() ? "" : size_text(trial.parameters.size);
-}
-
 Result<std::vector<Measurement>> measure(const std::vector<bench::Trial>& trials,
                                          const bench::Placement& placement) {
   std::vector<Measurement> measurements;
@@ -169,53 +162,18 @@ Result<std::vector<Measurement>> measure(const std::vector<bench::Trial>& trials
   return measurements;
 }
 
-Json json_of(const Measurement& measurement) {
-  const auto& [trial, figures] = measurement;
-  Json json = {{"kind", trial.test->kind}, {"test", trial.test->name}};
-  if (!trial.test->sizes.empty()) {
-    json["size"] = trial.parameters.size;
-  }
-  if (trial.test->kind == bench::kConnectKind) {
-    json["segments"] = trial.parameters.segments;
-  }
-  json["operations"] = figures.operations;
-  if (const auto& latency = figures.latency) {
-    json["latency_ns"] = {{"median", latency->median.count()},
-                          {"p99", latency->p99.count()},
-                          {"p99.9", latency->p99_9.count()},
-                          {"p99.99", latency->p99_99.count()},
-                          {"max", latency->max.count()}};
-  }
-  if (const auto& throughput = figures.throughput) {
-    json["operations_per_second"] = throughput->operations_per_second;
-    json["bytes_per_second"] = throughput->bytes_per_second;
-  }
-  if (figures.missed_deadlines) {
-    json["real_time"] = trial.parameters.real_time;
-    json["period_ns"] = trial.parameters.period.count();
-    json["deadline_ns"] = trial.parameters.deadline.count();
-    json["missed_deadlines"] = *figures.missed_deadlines;
-  }
-  return json;
-}
-
 void print_json(const Setting& setting, const std::vector<Measurement>& measurements) {
   const bench::Placement& placement = setting.placement;
   const auto& server = placement.server;
-  Json json = {{"fabric", setting.adapter.fabric},
-               {"adapter", number(setting.adapter.number)},
-               {"dma", setting.adapter.dma_engine ? "engine" : "cpu"},
-               {"copy_method", copy_method()},
-               {"private_cluster", setting.private_cluster.has_value()},
-               {"nodes", {number(placement.leader_node), number(placement.follower_node)}},
-               {"cpus", {placement.cpus.leader, server ? server->cpu : placement.cpus.follower}},
-               {"server", server.has_value()}};
+  Json json = bench::json_of(setting.adapter);
+  json["private_cluster"] = setting.private_cluster.has_value();
+  json["nodes"] = {number(placement.leader_node), number(placement.follower_node)};
+  json["cpus"] = {placement.cpus.leader, server ? server->cpu : placement.cpus.follower};
+  json["server"] = server.has_value();
   if (server) {
     json["server_copy_method"] = server->copy_method;
   }
-  for (const Measurement& measurement : measurements) {
-    json["results"].push_back(json_of(measurement));
-  }
+  json["results"] = bench::json_of(measurements);
   fmt::print("{}\n", json.dump(2));
 }
 
@@ -282,7 +240,7 @@ void print_tables(const Setting& setting, const std::vector<Measurement>& measur
   print_deadlines(measurements);
   print_throughputs(measurements);
   if (std::ranges::any_of(measurements, [](const Measurement& measurement) {
-        return measurement.trial.test->kind == bench::kDmaKind;
+        return measurement.trial.test->uses_dma();
       })) {
     fmt::print("{}\n", bench::dma_text(setting.adapter));
   }
@@ -322,9 +280,10 @@ and untimed ones between them in full; copies and DMA are checked in full after
 each burst.
 
 Examples:
-  porpoise bench                                   a short run of everything
+  porpoise bench                                   a short run of the C++ API
   porpoise bench latency --sizes 8:4K              a sweep in which the size doubles
   porpoise bench dma push --size 64M --json
+  porpoise bench sisci memcpy --sizes 64:1M        through the C API
   porpoise bench channel --nodes 4,12 --cpus 2,3
   porpoise bench channel --peer 8                  against the server on node 8
   porpoise bench stream --real-time --rate 20000 --deadline 10 --seconds 60
@@ -343,7 +302,8 @@ CLI::Validator between(bench::Bounds bounds) {
 
 void add_common_options(CLI::App& command, Options& options) {
   bench::Request& request = options.request;
-  command.add_option("KIND", request.kind, "What to measure; by default, a little of everything");
+  command.add_option("KIND", request.kind,
+                     "What to measure; by default, a little of each C++ kind");
   command.add_option("TEST", request.test, "Only this test of that kind");
   command.add_option("--size,--sizes", request.sizes, "Such as 64K, 8,64,1K or the sweep 8:1M")
       ->type_name("SIZES");

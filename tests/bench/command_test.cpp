@@ -63,6 +63,9 @@ TEST(BenchCommand, EachKindReportsItsTests) {
       {"channel", {"latency", "throughput"}},
       {"stream", {"paced"}},
       {"connect", {"map", "map"}},
+      {"sisci",
+       {"ping-pong", "memcpy", "memcpy-pull", "dma-push", "dma-pull", "spinning", "sleeping",
+        "data"}},
       {"limits", {"cache-line", "eventfd", "socket", "memcpy"}}};
   for (const auto& [kind, tests] : tests_by_kind) {
     const Json report = bench(cluster, {kind, "--size", "1001"});

@@ -58,6 +58,15 @@ class Compare(unittest.TestCase):
         self.assertEqual(len(one_core["ratios"]), 2)
         self.assertRegex(done.stdout, r"one core \| .+ \| Unix socket: .+x \| ≤ 1x \| (met|missed)")
 
+    def test_puts_the_c_api_beside_its_twins(self):
+        with tempfile.NamedTemporaryFile("r") as file:
+            done = run("--rows", "sisci", "--rounds", "1", "--json", file.name)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            rows = json.load(file)["rows"]
+        self.assertEqual({(row["unit"], row["peer_name"], row["target"]) for row in rows},
+                         {(compare.TIME, "C++ API", 1.05), (compare.BANDWIDTH, "C++ API", 0.95)})
+        self.assertRegex(done.stdout, r"C API: SCIMemCpy of 64 B .* (met|missed|needs two CPUs)")
+
     def test_refuses_an_unknown_row_and_lists_the_known(self):
         done = run("--rows", "warp")
         self.assertEqual(done.returncode, 1)

@@ -1,7 +1,7 @@
-// Runs each program of examples/ as its opening comment says.
+// Runs each C++ program of examples/ as its opening comment says.
 #include <gmock/gmock.h>
 
-#include "tests/rig/cluster.hpp"
+#include "tests/bench/programs.hpp"
 #include "tests/rig/expect.hpp"
 
 namespace porpoise::test {
@@ -9,11 +9,7 @@ namespace {
 
 Process start(const Cluster& cluster, NodeId node, const std::string& example,
               const Arguments& arguments = {}) {
-  const auto build_dir = std::filesystem::path(program("porpoise")).parent_path().parent_path();
-  Arguments command = {program("porpoise"), "run", "--node", text(node), "--"};
-  command.push_back(build_dir / "examples" / example);
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  return Process(command, cluster.environment());
+  return Process(run_on(node, example_program(example), arguments), cluster.environment());
 }
 
 TEST(Examples, HelloGreetsInEitherStartOrder) {

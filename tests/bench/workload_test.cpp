@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "bench/child.hpp"
 #include "bench/phases.hpp"
 #include "bench/plan.hpp"
 #include "bench/workloads/workloads.hpp"
@@ -21,11 +22,22 @@ class Workloads : public testing::Test {
  protected:
   [[nodiscard]] Result<Figures> launch_briefly(const Workload& workload,
                                                std::size_t size = 8) const {
-    return launch(workload, {.size = size, .duration = 10ms},
-                  {.runtime_dir = cluster_.runtime_dir(),
-                   .leader_node = kNear,
-                   .follower_node = kFar,
-                   .cpus = ok(choose_cpus())});
+    return launch(workload, {.size = size, .duration = 10ms}, placement());
+  }
+
+  [[nodiscard]] Placement placement() const {
+    return {.runtime_dir = cluster_.runtime_dir(),
+            .leader_node = kNear,
+            .follower_node = kFar,
+            .cpus = ok(choose_cpus())};
+  }
+
+  // One side in a process of its own, as the C API needs, with no launcher to end it.
+  [[nodiscard]] Child start_side(const Workload& workload, Parameters parameters, Role role) const {
+    parameters.port = Port{1};
+    parameters.shared_cpu = true;
+    return ok(Child::start(role == Role::leader ? kNear : kFar,
+                           [&] { return run_side(workload, parameters, placement(), role); }));
   }
 
   // Runs both sides as threads, with no launcher to end either, and returns the leader's result.
@@ -62,6 +74,23 @@ TEST_F(Workloads, EachThatCarriesDataFailsOnOtherDataThanItExpects) {
     Parameters other_data = parameters;
     other_data.seed = parameters.seed + 12345;
     EXPECT_FAILS(run_unsupervised(trial.workload, parameters, other_data), Errc::protocol_error,
+                 "corrupt payload");
+  }
+}
+
+TEST_F(Workloads, EachOfTheCApiFailsOnOtherDataThanItExpects) {
+  for (const Trial& trial : ok(plan({.kind = "sisci", .sizes = "100"}))) {
+    if (trial.test->sizes.empty()) {
+      continue;
+    }
+    SCOPED_TRACE(title(trial));
+    Parameters other_data = trial.parameters;
+    other_data.seed += 12345;
+    Child follower = start_side(trial.workload, other_data, Role::follower);
+    const auto led = start_side(trial.workload, trial.parameters, Role::leader).finish();
+    const auto followed = follower.finish();
+    ASSERT_FALSE(led.has_value());
+    EXPECT_FAILS(led.error().code() == Errc::protocol_error ? led : followed, Errc::protocol_error,
                  "corrupt payload");
   }
 }
@@ -127,6 +156,23 @@ TEST_F(Workloads, ASideNoticesByItselfThatTheOtherDied) {
     int status = 0;
     ::waitpid(follower, &status, 0);
     EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM);
+  }
+}
+
+TEST_F(Workloads, ASideOfTheCApiNoticesByItselfThatTheOtherDied) {
+  for (const Trial& trial :
+       ok(plan({.kind = "sisci", .sizes = "64", .parameters = {.duration = 1h}}))) {
+    SCOPED_TRACE(title(trial));
+    Workload doomed = trial.workload;
+    doomed.run = [&](Side& side) {
+      ::ualarm(50'000, 0);
+      return trial.workload.run(side);
+    };
+    Child follower = start_side(doomed, trial.parameters, Role::follower);
+    const auto led = start_side(trial.workload, trial.parameters, Role::leader).finish();
+    ASSERT_FALSE(led.has_value());
+    EXPECT_TRUE(may_be_a_consequence(led.error())) << led.error();
+    EXPECT_FAILS(follower.finish(), Errc::system, "signal 14");
   }
 }
 

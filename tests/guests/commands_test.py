@@ -1,9 +1,10 @@
-"""The demo and the comparison, as users run them. No test here asserts a speed."""
+"""The demo, the benchmarks and the C example, as users run them. No test here asserts a speed."""
 
 import subprocess
 import sys
 import unittest
 
+from cases import ClusterCase
 from cluster import CHECKOUT
 
 
@@ -20,6 +21,34 @@ class Commands(unittest.TestCase):
     def test_the_comparison_measures_both_contenders(self):
         table = output_of("bench/compare-guests", "--rounds", "1", "--seconds", "1")
         self.assertRegex(table, r"(?s)^Emulation.*µs\) \| [\d.]+ µs.* MB/s \| \d+ MB/s")
+
+
+class SisciPrograms(ClusterCase):
+    def run_pair(self, far_command, near_command):
+        """Returns what the near one printed, once both have succeeded."""
+        far = self.far.start(far_command)
+        output = self.near.run(near_command, timeout=300).output
+        far.wait()
+        return output
+
+    def test_each_tool_measures_through_the_driver(self):
+        sizes = {"scibench2": "8,64K", "scipp": "8,4K", "dma_bench": "64,1M", "intr_bench": "64"}
+        for tool, size in sizes.items():
+            with self.subTest(tool):
+                program = self.guests.release_build / "bin" / tool
+                table = self.run_pair(f"{program} -rn 4 -server",
+                                      f"{program} -rn 8 -client -size {size} -seconds 0.05")
+                self.assertRegex(table, "(?s)fabric ntb.*B/s.*All data arrived intact")
+        self.assert_nothing_is_held()
+
+    def test_the_example_copies_a_file(self):
+        program = self.guests.release_build / "examples/file_pipeline"
+        self.near.run("head -c 5000001 /dev/urandom >/tmp/file")
+        said = self.run_pair(f"{program} receive 4 /tmp/file", f"{program} send 8 /tmp/file")
+        self.assertIn("Sent 5000001 bytes", said)
+        self.assertEqual(self.far.run("md5sum /tmp/file").stdout,
+                         self.near.run("md5sum /tmp/file").stdout)
+        self.assert_nothing_is_held()
 
 
 if __name__ == "__main__":
