@@ -156,8 +156,10 @@ Result<std::string> Switchboard::put_through_to_all(const Call& call, Entry& ent
   Accounts::Charge charge = TRY(node_.accounts.charge_object(call.user.uid));
   TRY(adapter.take_shown_memory(ticket));  // Which only one of the holders could do.
   std::string reply = TRY(adapter.answer(ticket, grant_of(entry, call)));
-  local::ConnectionEnd end{
-      .far = call.from, .ticket = std::move(ticket), .shared_as = local::new_name()};
+  local::ConnectionEnd end;
+  end.far = call.from;
+  end.ticket = std::move(ticket);
+  end.shared_as = local::new_name();
   entry.share_end({std::move(end), std::move(charge)});
   return reply;
 }

@@ -1,4 +1,4 @@
-"""The scenarios keep up with the headers."""
+"""The scenarios and the manual keep up with the headers."""
 
 import re
 import unittest
@@ -44,6 +44,12 @@ class CApiCoverage(unittest.TestCase):
         named = words(HEADERS) & set(re.findall(r"SCI_(?:ERR|FLAG)_(\w+)", declared))
         tried = {re.sub(r"^SCI_(ERR|FLAG)_", "", word) for word in words(*SOURCES.values())}
         self.assert_all_in(named, tried, 50)
+
+    def test_the_porting_page_gives_every_function_a_status(self):
+        page = (HERE.parents[1] / "docs/porting.md").read_text()
+        rows = re.findall(r"(?m)^\|(.*)\| (?:Supported|Different|Unsupported) \|", page)
+        api = [name for name in functions(HEADERS) if name.startswith("SCI")]
+        self.assert_all_in(api, words(*rows), 82)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ porpoise_test(
     segment_test.cpp
     sequence_test.cpp
     session_test.cpp
+    sharing_test.cpp
     values_test.cpp
     wait_set_test.cpp
   LIBRARIES porpoise_rig)

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <bit>
 
 #include "tests/contract/contract.hpp"
@@ -110,6 +111,38 @@ TEST_P(EmptySegments, RefusePartsOfPagesAndStayEmpty) {
                "page");
   EXPECT_FAILS(segment.attach(Bytes()), Errc::invalid_argument);
   EXPECT_OK(segment.attach(pages.bytes()));
+}
+
+TEST_P(EmptySegments, ExposePartsOfPagesIfAskedTo) {
+  const Bytes part = pages.bytes().subspan(8, kBlock / 2);
+  fill(part, 1);
+  ok(segment.attach(part, PartialPages::expose));
+  ok(segment.export_on());
+  EXPECT_EQ(segment.size(), part.size());
+  EXPECT_TRUE(same_bytes(contents(connect_to(far)), pattern(part.size(), 1)));
+}
+
+TEST_P(EmptySegments, LoseNoStoreToTheNeighboursOfAPartOfAPage) {
+  const std::atomic_ref neighbour(*std::bit_cast<std::uint64_t*>(pages.bytes().data()));
+  std::atomic<bool> ended = false;
+  std::uint64_t stores = 0;
+  auto writer = in_background([&] {
+    for (; !ended; ++stores) {
+      ++neighbour;
+    }
+  });
+  for (int round = 0; round < 20; ++round) {
+    auto next = ok(LocalSegment::create_empty(near, kAnyId));
+    // Without userfaultfd, a thread that never sleeps makes it refuse.
+    if (const auto attached = next.attach(pages.bytes().subspan(8, 100), PartialPages::expose);
+        !attached) {
+      EXPECT_FAILS(attached, Errc::not_supported);
+      break;
+    }
+  }
+  ended = true;
+  writer.join();
+  EXPECT_EQ(neighbour, stores);
 }
 
 TEST_P(EmptySegments, RefuseStacks) {

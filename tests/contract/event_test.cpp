@@ -29,6 +29,19 @@ TEST_P(SegmentEvents, TellTheOwnerOfAnImportersDeath) {
   EXPECT_EQ(segment.connections(), 0U);
 }
 
+TEST_P(SegmentEvents, CallAnAnnouncedDeathADisconnectionOnBothSides) {
+  const auto ours = offer(near);
+  const auto theirs = offer(far);
+  const auto inbound = connect_to(far);
+  const auto outbound = connect_to(near);
+  EXPECT_EQ(next_event(ours), kConnected);
+  far.call([](Session& session) { session.announce_exit(); });
+  EXPECT_OK(outbound.put(0, pattern(8, 1)));
+  far.peer().kill();
+  EXPECT_EQ(next_event(ours), kDisconnected);
+  EXPECT_EQ(next_event(outbound), kDisconnected);
+}
+
 TEST_P(SegmentEvents, TellAnImporterOfTheOwnersDeath) {
   const auto segment = offer(far);
   const auto connection = connect_to(near);

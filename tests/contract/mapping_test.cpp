@@ -1,4 +1,6 @@
 // Loads and stores through mapped segments.
+#include <sys/mman.h>
+
 #include "tests/contract/contract.hpp"
 #include "tests/rig/needs.hpp"
 #include "tests/rig/procfs.hpp"
@@ -76,6 +78,13 @@ TEST_P(Mappings, GoToAFixedAddressOnlyIfItIsFree) {
   const auto mapping = ok(connection.map({.offset = kBlock, .address = address}));
   EXPECT_EQ(mapping.data(), address);
   EXPECT_TRUE(has_pattern(mapping.bytes(), 1, kBlock));
+}
+
+TEST_P(Mappings, ReplaceWhatIsAtTheirAddressIfAskedTo) {
+  void* const place = ::mmap(nullptr, kBlock, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const auto mapping = ok(connection.map({.size = kBlock, .address = place, .replace = true}));
+  EXPECT_EQ(mapping.data(), place);
+  EXPECT_TRUE(has_pattern(mapping.bytes(), 1));
 }
 
 TEST_P(Mappings, TakeNoPageFaultIfPrefaulted) {

@@ -42,6 +42,21 @@ TEST_P(Sessions, SeeTheStateOfEachLink) {
   EXPECT_TRUE(eventually([&] { return near.adapters().at(1).link_up; }));
 }
 
+TEST_P(Sessions, TellALinkThatAnAdminHasDisabled) {
+  EXPECT_TRUE(ok(near.link({})).up && ok(near.link({})).enabled);
+  cluster.link_down(kNear);
+  EXPECT_TRUE(eventually([&] { return !ok(near.link({})).up; }));
+  EXPECT_FALSE(ok(near.link({})).enabled);
+  EXPECT_FAILS(near.link(AdapterNo{7}), Errc::no_such_adapter);
+}
+
+TEST_P(Sessions, FindNodesByName) {
+  EXPECT_EQ(ok(near.find_node("localhost")), kNear);
+  EXPECT_EQ(ok(near.find_node("Node8")), kFar);
+  EXPECT_EQ(ok(near.find_node("8")), kFar);
+  EXPECT_FAILS(near.find_node("192.0.2.1"), Errc::no_such_node);
+}
+
 TEST_P(Sessions, ProbeEveryNodeOnEveryAdapter) {
   NEEDS_TWO_FABRICS();
   for (const NodeId node : cluster.first_nodes()) {
