@@ -74,9 +74,9 @@ static void check_that_third_holds_it(const struct Pair* pair) {
   AS(THIRD) { CHECK(has_pattern(pair->local.bytes, PAGE, 1)); }
 }
 
-static void check_that_it_has_ended(const struct Pair* pair) {
+static void check_that_it_has_ended(const struct Pair* pair, sci_segment_cb_reason_t how) {
   AS(USER) {
-    EQUAL(next_remote_event(pair->remote.segment), SCI_CB_DISCONNECT);
+    EQUAL(next_remote_event(pair->remote.segment), how);
     EQUAL(try_connect(NEAR, ID), SCI_ERR_NO_SUCH_SEGMENT);
   }
 }
@@ -86,7 +86,7 @@ SCENARIO(Sharing, LastsUntilTheLastHolderRemovesIt, TRIO) {
   AS(OWNER) { OK(SCIRemoveSegment, pair.local.segment, 0); }
   check_that_third_holds_it(&pair);
   AS(THIRD) { OK(SCIRemoveSegment, pair.local.segment, 0); }
-  check_that_it_has_ended(&pair);
+  check_that_it_has_ended(&pair, SCI_CB_DISCONNECT);
 }
 
 SCENARIO(Sharing, LastsUntilTheLastHolderDies, TRIO) {
@@ -94,7 +94,7 @@ SCENARIO(Sharing, LastsUntilTheLastHolderDies, TRIO) {
   AS(OWNER) { crash(); }
   check_that_third_holds_it(&pair);
   AS(THIRD) { crash(); }
-  check_that_it_has_ended(&pair);
+  check_that_it_has_ended(&pair, SCI_CB_LOST);
 }
 
 SCENARIO(Sharing, OutlivesItsCreatorAndThenTheNodeManager, TRIO) {
