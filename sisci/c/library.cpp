@@ -153,7 +153,13 @@ Failure Node::explain(const Error& error, AdapterNo through) const {
                         {Errc::peer_lost, SCI_ERR_NO_SUCH_SEGMENT}});
 }
 
-Result<std::shared_ptr<const Node>> own_node() { return Library::get().node(); }
+Result<std::shared_ptr<const Node>> node_to_ask() {
+  Library& library = Library::get();
+  library.begin(Library::Use::initialised);
+  auto node = library.node();
+  library.end(Library::Use::initialised);
+  return node;
+}
 
 Result<> Descriptor::wind_down() {
   for (const Token each : table::owned_by(token)) {
@@ -180,7 +186,7 @@ void SCIInitialize(unsigned flags, sci_error_t* error) {
   Call(flags, 0, error).run_whole([]() -> Result<> {
     // Even if it fails, so that a program that goes on meets the same error again.
     Library::get().begin(Library::Use::initialised);
-    TRY(own_node());
+    TRY(Library::get().node());
     return {};
   });
 }
@@ -195,7 +201,7 @@ void SCITerminate() {
 void SCIOpen(sci_desc_t* sd, unsigned flags, sci_error_t* error) {
   Call(flags, SCI_FLAG_THREAD_SAFE, error).run_whole([&]() -> Result<> {
     TRY(require_pointers(sd));
-    *sd = TRY(add(std::make_shared<Descriptor>(TRY(own_node())), Token::none));
+    *sd = TRY(add(std::make_shared<Descriptor>(TRY(Library::get().node())), Token::none));
     Library::get().begin(Library::Use::descriptor);
     return {};
   });

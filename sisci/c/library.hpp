@@ -27,8 +27,8 @@ struct Node {
   }
 };
 
-/// For calls that take no descriptor.
-Result<std::shared_ptr<const Node>> own_node();
+/// For queries, which take no descriptor. Some programs make them before SCIInitialize().
+Result<std::shared_ptr<const Node>> node_to_ask();
 
 struct Descriptor final : ObjectOf<Kind::descriptor, sci_desc_t> {
   explicit Descriptor(std::shared_ptr<const Node> joined) : node(std::move(joined)) {}

@@ -189,7 +189,7 @@ void SCIPrepareSegment(sci_local_segment_t segment, unsigned adapter, unsigned f
 
 void SCISetSegmentAvailable(sci_local_segment_t segment, unsigned adapter, unsigned flags,
                             sci_error_t* error) {
-  Call(flags, 0, error).run_whole([&]() -> Result<> {
+  Call(flags, SCI_FLAG_BROADCAST, error).run_whole([&]() -> Result<> {
     const auto own = TRY(find<OwnSegment>(segment));
     const AdapterNo through = TRY(own->node->adapter(adapter));
     TRY(require_prepared(*own, through, SCI_ERR_SEGMENT_NOT_PREPARED));
@@ -199,7 +199,8 @@ void SCISetSegmentAvailable(sci_local_segment_t segment, unsigned adapter, unsig
 
 void SCISetSegmentUnavailable(sci_local_segment_t segment, unsigned adapter, unsigned flags,
                               sci_error_t* error) {
-  Call(flags, SCI_FLAG_NOTIFY | SCI_FLAG_FORCE_DISCONNECT, error).run_whole([&]() -> Result<> {
+  constexpr unsigned kFlags = SCI_FLAG_NOTIFY | SCI_FLAG_FORCE_DISCONNECT | SCI_FLAG_BROADCAST;
+  Call(flags, kFlags, error).run_whole([&]() -> Result<> {
     const auto own = TRY(find<OwnSegment>(segment));
     const AdapterNo through = TRY(own->node->adapter(adapter));
     TRY(require_prepared(*own, through, SCI_ERR_ILLEGAL_OPERATION));

@@ -206,6 +206,10 @@ Result<> query(const Node& node, unsigned command, void* data) {
                                        SCI_Q_LOCAL_SEGMENT_IOADDR,
                                        SCI_Q_LOCAL_SEGMENT_VIRTUAL_KERNEL_ADDR);
     case SCI_Q_REMOTE_SEGMENT:
+      // Programs ask about maps under this command too. Both structures begin alike.
+      if (static_cast<sci_query_map_t*>(data)->subcommand == SCI_Q_MAP_MAPPED_TO_LOCAL_TARGET) {
+        return query_map(*static_cast<sci_query_map_t*>(data));
+      }
       return query_address<FarSegment>(*static_cast<sci_query_remote_segment_t*>(data),
                                        SCI_Q_REMOTE_SEGMENT_IOADDR, SCI_Q_REMOTE_SEGMENT_IOADDR);
     case SCI_Q_DEVICE:
@@ -224,7 +228,7 @@ using namespace porpoise::c;
 void SCIQuery(unsigned command, void* data, unsigned flags, sci_error_t* error) {
   constexpr unsigned kFlags = SCI_FLAG_DMA_ADAPTER | SCI_FLAG_DMA_GLOBAL | SCI_FLAG_DMA_SYSDMA;
   Call(flags, kFlags, error).run_whole([&]() -> Result<> {
-    const auto node = TRY(own_node());
+    const auto node = TRY(node_to_ask());
     TRY(require_pointers(data));
     return query(*node, command, data);
   });
@@ -232,7 +236,7 @@ void SCIQuery(unsigned command, void* data, unsigned flags, sci_error_t* error) 
 
 void SCIGetLocalNodeId(unsigned adapter, unsigned* node, unsigned flags, sci_error_t* error) {
   Call(flags, 0, error).run_whole([&]() -> Result<> {
-    const auto own = TRY(own_node());
+    const auto own = TRY(node_to_ask());
     TRY(own->adapter(adapter));
     return answer(node, static_cast<unsigned>(own->session.node()));
   });
@@ -254,7 +258,7 @@ int SCIProbeNode(sci_desc_t sd, unsigned adapter, unsigned node, unsigned flags,
 void SCIGetNodeIdByAdapterName(const char* name, dis_nodeId_list_t* nodes, dis_virt_adapter_t* kind,
                                unsigned flags, sci_error_t* error) {
   Call(flags, 0, error).run_whole([&]() -> Result<> {
-    const auto own = TRY(own_node());
+    const auto own = TRY(node_to_ask());
     TRY(require_pointers(name, nodes));
     std::fill(std::begin(*nodes), std::end(*nodes), 0U);
     store_if_wanted(kind, DIS_VIRT_ADAPTER_NONE);

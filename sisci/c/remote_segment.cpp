@@ -1,4 +1,6 @@
 // The functions on remote segments.
+#include <thread>
+
 #include "sisci/c/segment.hpp"
 
 namespace porpoise::c {
@@ -6,6 +8,22 @@ namespace {
 
 Result<RemoteSegment> reach_group(const Node& node, unsigned id, AdapterNo adapter) {
   return RemoteSegment::join_group(node.session, GroupId{id}, 0, {.adapter = adapter});
+}
+
+/// Hardware multicast needs no member, so senders that start beside theirs do not retry.
+Result<RemoteSegment> await_group(const Node& node, unsigned id, AdapterNo adapter,
+                                  unsigned timeout) {
+  constexpr unsigned kLongestWait = 5000;
+  constexpr std::chrono::milliseconds kPause{10};
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::milliseconds(std::min(timeout, kLongestWait));
+  for (;; std::this_thread::sleep_for(kPause)) {
+    auto group = reach_group(node, id, adapter);
+    if (group || group.error().code() != Errc::not_found ||
+        std::chrono::steady_clock::now() >= deadline) {
+      return group;
+    }
+  }
 }
 
 Result<RemoteSegment> reach_node(const Node& node, NodeId peer, unsigned id, AdapterNo adapter) {
@@ -18,9 +36,10 @@ Result<RemoteSegment> reach_node(const Node& node, NodeId peer, unsigned id, Ada
 
 Result<std::shared_ptr<FarSegment>> connect_segment(const std::shared_ptr<const Node>& node,
                                                     std::optional<NodeId> peer, unsigned id,
-                                                    AdapterNo adapter) {
+                                                    AdapterNo adapter, unsigned timeout) {
   RemoteSegment segment = TRY(node->explained(
-      peer ? reach_node(*node, *peer, id, adapter) : reach_group(*node, id, adapter), adapter));
+      peer ? reach_node(*node, *peer, id, adapter) : await_group(*node, id, adapter, timeout),
+      adapter));
   return std::make_shared<FarSegment>(node, std::move(segment),
                                       peer ? number(*peer) : DIS_BROADCAST_NODEID_GROUP_ALL);
 }
@@ -46,7 +65,7 @@ using namespace porpoise::c;
 
 void SCIConnectSegment(sci_desc_t sd, sci_remote_segment_t* segment, unsigned node, unsigned id,
                        unsigned adapter, sci_cb_remote_segment_t callback, void* callback_arg,
-                       unsigned /*timeout*/, unsigned flags, sci_error_t* error) {
+                       unsigned timeout, unsigned flags, sci_error_t* error) {
   constexpr unsigned kFlags = SCI_FLAG_USE_CALLBACK | SCI_FLAG_BROADCAST |
                               SCI_FLAG_ASYNCHRONOUS_CONNECT | SCI_FLAG_DMA_GLOBAL;
   Call(flags, kFlags, error).run_whole([&]() -> Result<> {
@@ -54,7 +73,7 @@ void SCIConnectSegment(sci_desc_t sd, sci_remote_segment_t* segment, unsigned no
     TRY(require_pointers(segment));
     const AdapterNo through = TRY(descriptor->node->adapter(adapter));
     const std::optional<NodeId> peer = TRY(descriptor->node->peer_or_everyone(node, flags));
-    const auto made = TRY(connect_segment(descriptor->node, peer, id, through));
+    const auto made = TRY(connect_segment(descriptor->node, peer, id, through, timeout));
     made->owes_connect_event = has(flags, SCI_FLAG_ASYNCHRONOUS_CONNECT);
     return publish(made, *descriptor, segment, event_step(made, callback, callback_arg, flags));
   });

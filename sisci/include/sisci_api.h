@@ -124,6 +124,7 @@ void SCIRegisterSegmentMemory(void* address, size_t size, sci_local_segment_t se
  * NO_SUCH_SEGMENT until the segment is available. CONNECTION_REFUSED if it is another user's.
  *   USE_CALLBACK          Report the owner's leaving and the link's changes to `callback`.
  *   BROADCAST             Reach the multicast group `id`. Pass DIS_BROADCAST_NODEID_GROUP_ALL.
+ *                         This does wait for the first member: `timeout`, but at most 5 s.
  *   ASYNCHRONOUS_CONNECT  Also report success as the event SCI_CB_CONNECT.
  *   DMA_GLOBAL            No effect. */
 void SCIConnectSegment(sci_desc_t sd, sci_remote_segment_t* segment, unsigned int node,

@@ -61,6 +61,23 @@ SCENARIO(Multicast, CarriesDmaFromAMembersOwnSegment, PAIR) {
   CHECK(has_pattern(local.bytes + BLOCK, BLOCK, 1));
 }
 
+SCENARIO(Multicast, ASenderWaitsForTheFirstMember, PAIR) {
+  sci_remote_segment_t segment = NULL;
+  FAILS(NO_SUCH_SEGMENT, SCIConnectSegment, sd, &segment, EVERY_NODE, GROUP, 0, NULL, NULL, 30,
+        SCI_FLAG_BROADCAST);
+  meet();
+  if (role == OWNER) {
+    usleep(50000);
+    const struct Local local = join_group(GROUP, PAGE, 0);
+    OK(SCISetSegmentUnavailable, local.segment, 0, SCI_FLAG_BROADCAST);
+    OK(SCISetSegmentAvailable, local.segment, 0, SCI_FLAG_BROADCAST);
+  } else {
+    OK(SCIConnectSegment, sd, &segment, EVERY_NODE, GROUP, 0, NULL, NULL, SCI_INFINITE_TIMEOUT,
+       SCI_FLAG_BROADCAST);
+  }
+  meet();
+}
+
 SCENARIO(Multicast, AGroupHasItsFirstMembersSizeAndEndsWithItsLast, PAIR) {
   struct Local local = {0};
   sci_local_segment_t segment = NULL;

@@ -127,6 +127,9 @@ static bool targets_this_node(sci_map_t map) {
   sci_query_map_t query = {map, SCI_Q_MAP_MAPPED_TO_LOCAL_TARGET, 2};
   OK(SCIQuery, SCI_Q_MAP, &query, 0);
   CHECK(query.data <= 1);
+  sci_query_map_t under_other_command = {map, SCI_Q_MAP_MAPPED_TO_LOCAL_TARGET, 2};
+  OK(SCIQuery, SCI_Q_REMOTE_SEGMENT, &under_other_command, 0);
+  EQUAL(under_other_command.data, query.data);
   return query.data;
 }
 

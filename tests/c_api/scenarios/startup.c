@@ -29,14 +29,19 @@ static const char* end_capture(struct Capture capture) {
 
 static void check_not_initialized(void) {
   sci_desc_t other = NULL;
+  FAILS(NOT_INITIALIZED, SCIOpen, &other, 0);
+}
+
+BARE_SCENARIO(Startup, QueriesNeedNoInitializing, ALONE) {
   unsigned answer = 0;
   dis_nodeId_list_t nodes;
   dis_virt_adapter_t kind = 0;
-  sci_query_adapter_t query = {.subcommand = SCI_Q_ADAPTER_NODEID, .data = &answer};
-  FAILS(NOT_INITIALIZED, SCIOpen, &other, 0);
-  FAILS(NOT_INITIALIZED, SCIGetLocalNodeId, 0, &answer, 0);
-  FAILS(NOT_INITIALIZED, SCIQuery, SCI_Q_ADAPTER, &query, 0);
-  FAILS(NOT_INITIALIZED, SCIGetNodeIdByAdapterName, "node4", &nodes, &kind, 0);
+  OK(SCIGetLocalNodeId, 0, &answer, 0);
+  EQUAL(answer, NEAR);
+  EQUAL(ask_adapter(0, SCI_Q_ADAPTER_NODEID), NEAR);
+  OK(SCIGetNodeIdByAdapterName, "node4", &nodes, &kind, 0);
+  EQUAL(nodes[0], 4);
+  check_not_initialized();
 }
 
 BARE_SCENARIO(Startup, CallsNestAndCanBeRepeated, ALONE) {
