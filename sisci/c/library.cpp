@@ -64,7 +64,7 @@ class Library {
     } else if (initialised_ == 0) {  // NOLINT(readability-else-after-return): under the lock.
       return refuse(SCI_ERR_NOT_INITIALIZED, "call SCIInitialize() first");
     }
-    const auto joined = join_node();
+    auto joined = join_node();
     if (!joined) {
       complain_once(joined.error());
       return joined;
