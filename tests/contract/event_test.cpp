@@ -35,6 +35,7 @@ TEST_P(SegmentEvents, CallAnAnnouncedDeathADisconnectionOnBothSides) {
   const auto inbound = connect_to(far);
   const auto outbound = connect_to(near);
   EXPECT_EQ(next_event(ours), kConnected);
+  EXPECT_EQ(next_event(theirs).kind, EventKind::connected);
   far.call([](Session& session) { session.announce_exit(); });
   EXPECT_OK(outbound.put(0, pattern(8, 1)));
   far.peer().kill();

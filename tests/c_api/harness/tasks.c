@@ -7,6 +7,11 @@
 
 #include "tests/c_api/harness/check.h"
 
+// A cancelled thread leaves AddressSanitizer's guards on its stack, unless they lie elsewhere.
+__attribute__((visibility("default"))) const char* __asan_default_options(void) {  // NOLINT
+  return "detect_stack_use_after_return=1";
+}
+
 static void* run_task(void* argument) {
   struct Task* task = argument;
   task->id = gettid();

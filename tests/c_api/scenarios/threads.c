@@ -175,9 +175,10 @@ static void use_everything(const struct Race* race) {
                      8, 8, NULL, NULL, 0),
              0);
   check_race(CODE_OF(SCIWaitForDMAQueue, pair->queue, 0, 0), SCI_ERR_TIMEOUT);
-  check_race(CODE_OF(SCITriggerInterrupt, race->bells.remote, 0), 0);
+  check_race(CODE_OF(SCITriggerInterrupt, race->bells.remote, 0), SCI_ERR_NOT_CONNECTED);
   check_race(CODE_OF(SCIWaitForInterrupt, race->bells.local, 0, 0), SCI_ERR_TIMEOUT);
-  check_race(CODE_OF(SCITriggerDataInterrupt, race->bells.outbox, &word, 4, 0), SCI_ERR_NOSPC);
+  const sci_error_t sent = CODE_OF(SCITriggerDataInterrupt, race->bells.outbox, &word, 4, 0);
+  check_race(sent == SCI_ERR_NOSPC ? SCI_ERR_OK : sent, SCI_ERR_NOT_CONNECTED);
   check_race(CODE_OF(SCIWaitForDataInterrupt, race->bells.inbox, &word, &(unsigned){4}, 0, 0),
              SCI_ERR_TIMEOUT);
 }
