@@ -133,10 +133,11 @@ TEST_P(EmptySegments, LoseNoStoreToTheNeighboursOfAPartOfAPage) {
   });
   for (int round = 0; round < 20; ++round) {
     auto next = ok(LocalSegment::create_empty(near, kAnyId));
-    // Without userfaultfd, a thread that never sleeps makes it refuse.
+    // Without userfaultfd, a thread that never sleeps makes it refuse. Nor can that hold a driver's
+    // page, so on ntb the last round's stays in place.
     if (const auto attached = next.attach(pages.bytes().subspan(8, 100), PartialPages::expose);
         !attached) {
-      EXPECT_FAILS(attached, Errc::not_supported);
+      EXPECT_FAILS(attached, round == 0 ? Errc::not_supported : Errc::invalid_argument);
       break;
     }
   }
