@@ -13,6 +13,7 @@ set(PORPOISE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address
 include(cmake/Settings.cmake)
 
 add_subdirectory(sisci)
+add_subdirectory(supersockets)
 if(PORPOISE_TOOLS)
   add_subdirectory(proto)
   add_subdirectory(nodemgr/pci)

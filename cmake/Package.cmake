@@ -6,10 +6,12 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Porpoise)
 set(staging_dir ${PROJECT_BINARY_DIR}/package)
 
 install(TARGETS sisci EXPORT PorpoiseTargets)
+install(TARGETS supersockets)
 install(DIRECTORY sisci/include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/porpoise)
 if(PORPOISE_TOOLS)
   install(TARGETS porpoise dis_nodemgr scibench2 scipp dma_bench intr_bench)
+  install(PROGRAMS supersockets/dis_ssocks_run TYPE BIN)
 endif()
 
 # The places where SISCI programs' build files look, if the prefix is /opt/DIS.

@@ -75,6 +75,11 @@ static int monitor_mmap(struct file *file, struct vm_area_struct *vma)
 	return pp_prepare_mapping(vma, STATUS_PAGES + PORPOISE_LOOPBACK, &monitor_vm_ops);
 }
 
+static long monitor_ioctl(struct file *file, unsigned int command, unsigned long address)
+{
+	return command == PORPOISE_RING_AT ? pp_view_ring_at(address) : -ENOTTY;
+}
+
 static int monitor_release(struct inode *inode, struct file *file)
 {
 	struct monitor *monitor = file->private_data;
@@ -89,6 +94,8 @@ static int monitor_release(struct inode *inode, struct file *file)
 static const struct file_operations monitor_fops = {
 	.owner = THIS_MODULE,
 	.mmap = monitor_mmap,
+	.unlocked_ioctl = monitor_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
 	.release = monitor_release,
 };
 

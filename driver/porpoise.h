@@ -339,6 +339,7 @@ struct pp_end *pp_line_of(struct file *file);
 int pp_view_open(struct pp_end *end);
 struct pp_end *pp_view_of(struct file *file);
 void pp_view_unmap(struct pp_end *end);
+long pp_view_ring_at(unsigned long address);	/* Needs no lock. */
 
 /* dma.c. The last three are called without the lock. */
 void pp_dma_acquire(struct pp_adapter *adapter);

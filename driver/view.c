@@ -107,6 +107,23 @@ static long view_ioctl(struct file *file, unsigned int command, unsigned long ar
 	return 0;
 }
 
+/* The mapping keeps the view, and so the end, from going. */
+long pp_view_ring_at(unsigned long address)
+{
+	struct vm_area_struct *vma;
+	long result = -EFAULT;
+
+	if (mmap_read_lock_killable(current->mm))
+		return -EINTR;
+	vma = vma_lookup(current->mm, address);
+	if (vma && vma->vm_ops == &view_vm_ops) {
+		pp_bell_ring(vma->vm_file->private_data, 0);
+		result = 0;
+	}
+	mmap_read_unlock(current->mm);
+	return result;
+}
+
 static int view_release(struct inode *inode, struct file *file)
 {
 	struct pp_end *end = file->private_data;

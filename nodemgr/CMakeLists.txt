@@ -26,6 +26,9 @@ target_link_libraries(
   PUBLIC porpoise_local
   PRIVATE nodemgr_pci porpoise_proto porpoise_settings spdlog::spdlog)
 
+# The broker is a part of the node manager, and each calls the other.
+target_link_libraries(nodemgr_core PRIVATE sockets_broker)
+
 add_executable(dis_nodemgr main.cpp)
 target_link_libraries(dis_nodemgr PRIVATE nodemgr_core porpoise_settings CLI11::CLI11)
 # It only parses arguments, and optimising CLI11 takes longer than compiling the rest.

@@ -28,6 +28,8 @@ struct Arguments {
   std::string runtime_dir = local::own_runtime_dir();
   std::string user_quota;
   std::string memory_limit;
+  std::string sockets_memory;
+  local::SetSockets sockets;
   bool temporary = false;
 };
 
@@ -68,6 +70,15 @@ void declare(CLI::App& app, Arguments& arguments) {
   app.add_option("--user-quota", arguments.user_quota,
                  "The most memory that one user may hold (default: half of the host's or the pool)")
       ->type_name("SIZE");
+  app.add_option("--sockets-memory", arguments.sockets_memory,
+                 "The most memory for SuperSockets' rings (default: 256M, or half of the limit)")
+      ->type_name("SIZE");
+  app.add_option("--sockets-spin", arguments.sockets.spin_microseconds,
+                 "How long a call on a socket may spin before it sleeps (default: 50)")
+      ->type_name("MICROSECONDS");
+  app.add_option("--sockets-rules", arguments.sockets.rules,
+                 "Which connections to accelerate, such as 'deny :22, allow 10.0.0.0/8, deny *'")
+      ->type_name("RULES");
   app.add_flag("--temporary", arguments.temporary,
                "When standard input closes, stop and remove the runtime directory");
 }
@@ -129,6 +140,8 @@ Result<Settings> settings_from(const Arguments& arguments) {
   settings.runtime_dir = std::filesystem::absolute(arguments.runtime_dir);
   settings.memory_limit = TRY(size_if_given(arguments.memory_limit));
   settings.user_quota = TRY(size_if_given(arguments.user_quota));
+  settings.sockets = arguments.sockets;
+  settings.sockets.budget = TRY(size_if_given(arguments.sockets_memory));
   settings.limits.user_objects = std::min(os::raise_descriptor_limit() / 4 * 3, kMostObjects);
   return settings;
 }
@@ -154,13 +167,16 @@ Result<> serve(const Arguments& arguments) {
   start_log(settings.node);
   const auto loop = TRY(os::EventLoop::create());
   const auto stop = [&] { loop->stop(); };
-  const auto on_signal = TRY(loop->watch(signals.get(), stop));
-  const auto on_hang_up =
+  auto on_signal = TRY(loop->watch(signals.get(), stop));
+  auto on_hang_up =
       arguments.temporary ? TRY(loop->watch(STDIN_FILENO, stop)) : os::EventLoop::Watch();
   {
     const auto node = TRY(Node::start(*loop, settings));
     log_info(fmt::format("release {} serves {}", PORPOISE_VERSION, settings.runtime_dir.native()));
     loop->run();
+    on_signal.reset();
+    on_hang_up.reset();
+    node->wind_down();
   }
   log_info("stopped");
   if (arguments.temporary && os::wait_readable(STDIN_FILENO, {})) {

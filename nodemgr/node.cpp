@@ -62,6 +62,14 @@ Node::Node(os::EventLoop& loop, Settings settings, os::Fd claim,
 // First, since its thread runs handlers that use the rest.
 Node::~Node() { peers_.reset(); }
 
+void Node::wind_down() {
+  const auto stop = [this] { loop_.stop(); };
+  // After that the programs do it themselves, as they would if we were killed.
+  const auto deadline = loop_.after(std::chrono::seconds(1), stop);
+  loop_.post([&] { broker_->stop(stop); });
+  loop_.run_again();
+}
+
 Result<> Node::open() {
   const auto lock = loop_.lock();
   const std::filesystem::path peers_dir = TRY(make_peers_dir(settings_.runtime_dir));
@@ -70,12 +78,14 @@ Result<> Node::open() {
   const NodeParts parts{settings_,  loop_,    accounts_, *pool_,
                         directory_, *groups_, adapters_, peers_};
   switchboard_ = std::make_unique<Switchboard>(parts);
-  programs_ = std::make_unique<Programs>(parts, *switchboard_);
+  broker_ = TRY(sockets::Broker::open(parts));
+  programs_ = std::make_unique<Programs>(parts, *switchboard_, *broker_);
   if (driver_) {
     // The driver tells only one holder of a shared segment.
     driver_->on_links_changed([this] { programs_->announce_link_change(); });
   }
   peers_ = TRY(Peers::open(loop_, peers_dir, settings_.node, settings_.network, peer_handlers()));
+  TRY(broker_->listen());
 
   // The socket is left behind on purpose: it tells programs, and our successor, that we were here.
   const std::string socket = local::node_file(settings_.node, "sock");
@@ -108,6 +118,11 @@ Peers::Handlers Node::peer_handlers() {
           .on_probe = [this](local::Far from) -> Result<> {
             TRY(switchboard_->route_to(from));
             return {};
+          },
+          .on_broker_question =
+              [this](NodeId from, const std::string& question) -> Result<std::string> {
+            TRY(switchboard_->check_member(from));
+            return broker_->answer(from, question);
           },
           .on_news =
               [this](NodeId node, bool running) {

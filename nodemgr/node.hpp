@@ -15,6 +15,9 @@ class Node {
   Node& operator=(const Node&) = delete;
   ~Node();
 
+  /// Once the loop has stopped: runs it until all sockets are on TCP, or that takes too long.
+  void wind_down();
+
  private:
   Result<> open();
   Result<> open_shm(const std::filesystem::path& peers_dir);
@@ -32,6 +35,7 @@ class Node {
   Adapters adapters_;
   std::unique_ptr<Peers> peers_;
   std::unique_ptr<Switchboard> switchboard_;
+  std::unique_ptr<sockets::Broker> broker_;
   std::unique_ptr<Programs> programs_;
 };
 

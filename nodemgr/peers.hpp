@@ -14,6 +14,7 @@ class Peers {
     /// Returns the reply for the caller's switchboard.
     std::function<Result<std::string>(const Call&)> on_call;
     std::function<Result<>(local::Far from)> on_probe;
+    std::function<Result<std::string>(NodeId from, const std::string& question)> on_broker_question;
     /// A followed node's manager is gone; or it runs, and its links may have changed.
     std::function<void(NodeId node, bool running)> on_news;
     /// Whether anyone still wants news of the node.
@@ -31,6 +32,8 @@ class Peers {
   virtual void call(NodeId node, const Call& call,
                     std::function<void(Result<std::string>)> on_reply) = 0;
   virtual void probe(local::Far far, std::function<void(Result<>)> on_reply) = 0;
+  virtual void ask_broker(NodeId node, std::string question,
+                          std::function<void(Result<std::string>)> on_reply) = 0;
 
   /// Starts on_news for `node`. Returns whether its manager runs, if that is known already.
   virtual std::optional<bool> follow(NodeId node) = 0;

@@ -210,6 +210,20 @@ Result<local::Done> Program::serve(const local::Stop& /*request*/) const {
   return {};
 }
 
+Result<local::SocketSummary> Program::serve(const local::GetSockets& /*request*/) const {
+  return programs_.broker().summary();
+}
+
+Result<local::SocketPage> Program::serve(const local::ListSockets& request) const {
+  return programs_.broker().page(request, require_admin() ? std::nullopt : std::optional(user_.uid));
+}
+
+Result<local::Done> Program::serve(const local::SetSockets& request) const {
+  TRY(require_admin());
+  TRY(programs_.broker().configure(request));
+  return {};
+}
+
 Result<> Program::start(local::RequestId id, const local::Connect& request) {
   return programs_.switchboard().connect(
       user_, request, [reply = reply_later(id)](Result<local::ConnectionEnd> end) {

@@ -49,6 +49,9 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   Result<local::EntryPage> serve(const local::ListEntries& request) const;
   Result<local::Done> serve(const local::SetLink& request);
   Result<local::Done> serve(const local::Stop& request) const;
+  Result<local::SocketSummary> serve(const local::GetSockets& request) const;
+  Result<local::SocketPage> serve(const local::ListSockets& request) const;
+  Result<local::Done> serve(const local::SetSockets& request) const;
   Result<> start(local::RequestId id, const local::Connect& request);
   Result<> start(local::RequestId id, const local::Probe& request);
 

@@ -96,6 +96,7 @@ Result<> Programs::set_link(AdapterNo adapter, bool up) {
 }
 
 void Programs::announce_link_change() {
+  broker_.on_links_changed();
   for (const auto& [key, program] : programs_) {
     if (program->has_joined()) {
       program->tell(local::LinksChanged{});

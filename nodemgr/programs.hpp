@@ -3,13 +3,14 @@
 
 #include "nodemgr/acceptor.hpp"
 #include "nodemgr/program.hpp"
+#include "supersockets/broker/broker.hpp"
 
 namespace porpoise::nodemgr {
 
 class Programs {
  public:
-  Programs(const NodeParts& node, Switchboard& switchboard)
-      : node_(node), switchboard_(switchboard) {}
+  Programs(const NodeParts& node, Switchboard& switchboard, sockets::Broker& broker)
+      : node_(node), switchboard_(switchboard), broker_(broker) {}
 
   /// After a restart, only returning programs are served at first.
   Result<> listen(os::Fd listener, bool restarted);
@@ -21,6 +22,7 @@ class Programs {
   // ---- For Program.
 
   [[nodiscard]] Switchboard& switchboard() const { return switchboard_; }
+  [[nodiscard]] sockets::Broker& broker() const { return broker_; }
   [[nodiscard]] bool awaiting_returns() const { return static_cast<bool>(grace_); }
   [[nodiscard]] local::Status status() const;
   Result<> set_link(AdapterNo adapter, bool up);
@@ -34,6 +36,7 @@ class Programs {
 
   NodeParts node_;
   Switchboard& switchboard_;
+  sockets::Broker& broker_;
   std::map<const Program*, std::shared_ptr<Program>> programs_;
   std::map<Errc, std::uint64_t> refusals_;
   os::EventLoop::Watch grace_;

@@ -4,9 +4,10 @@
 #include <filesystem>
 #include <map>
 #include <optional>
-#include <porpoise/types.hpp>
 #include <string>
 #include <vector>
+
+#include "sisci/local/messages.hpp"
 
 namespace porpoise::nodemgr {
 
@@ -38,6 +39,7 @@ struct Settings {
   std::filesystem::path runtime_dir;
   std::optional<std::uint64_t> memory_limit;
   std::optional<std::uint64_t> user_quota;
+  local::SetSockets sockets;
   Limits limits;  ///< Node::start() fills in those on memory.
 };
 

@@ -208,6 +208,12 @@ struct porpoise_copy {
  * get through. Reading it flushes posted writes, and shows a failure that no kernel has seen yet.
  */
 
+/*
+ * On a monitor: rings bell 0 of the view that the caller has mapped at the argument's address.
+ * So a program needs no descriptor for each connection.
+ */
+#define PORPOISE_RING_AT	_IO(PORPOISE_IOC, 0x40)
+
 #define PORPOISE_CANARY		0x50524f50
 
 #define PORPOISE_LINE_LIVE	0

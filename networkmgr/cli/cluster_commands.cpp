@@ -6,6 +6,7 @@
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/local_cluster.hpp"
 #include "networkmgr/cli/reports.hpp"
+#include "networkmgr/cli/socket_programs.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
@@ -14,27 +15,6 @@ namespace porpoise::cli {
 namespace {
 
 constexpr unsigned kMostLocalNodes = 256;
-
-/// An option that `parse` turns into `value`, or into a usage error.
-template <class Value, class Parse>
-CLI::Option* add_parsed(CLI::App& command, const std::string& name, std::optional<Value>& value,
-                        Parse parse, const std::string& help) {
-  return command.add_option_function<std::string>(
-      name,
-      [name, &value, parse](const std::string& text) {
-        const Result<Value> parsed = parse(text);
-        if (!parsed) {
-          throw CLI::ValidationError(name, parsed.error().message());
-        }
-        value = *parsed;
-      },
-      help);
-}
-
-CLI::Option* add_node_option(CLI::App& command, std::optional<NodeId>& node,
-                             const std::string& help) {
-  return add_parsed(command, "--node", node, parse_node_id, help)->type_name("ID");
-}
 
 void add_up_command(CLI::App& local) {
   CLI::App& up =
@@ -74,14 +54,57 @@ void add_down_command(CLI::App& local) {
   });
 }
 
-Result<int> become(std::optional<NodeId> wanted, std::vector<std::string> words) {
+Result<> add_preload() {
+  std::error_code error;
+  const auto program = std::filesystem::read_symlink("/proc/self/exe", error);
+  const auto library = (program.parent_path() / PORPOISE_BIN_TO_LIB / kPreloadFile).lexically_normal();
+  if (!std::filesystem::exists(library, error)) {
+    return fail(Errc::not_found, "{} is missing; install Porpoise again", library.native());
+  }
+  std::string name = library;
+  // LD_PRELOAD has no way to quote a space, but the search path can hold one.
+  if (name.find(':') != std::string::npos) {
+    return fail(Errc::invalid_argument, "the loader cannot preload {}, since its path has a colon",
+                name);
+  }
+  const auto append = [](const char* variable, const std::string& item) {
+    const char* const earlier = ::getenv(variable);
+    const std::string list = earlier != nullptr ? earlier : "";
+    if (list.find(item) == std::string::npos) {
+      ::setenv(variable, (list.empty() ? item : list + ":" + item).c_str(), 1);
+    }
+  };
+  if (name.find(' ') != std::string::npos) {
+    append("LD_LIBRARY_PATH", library.parent_path());
+    name = kPreloadFile;
+  }
+  append("LD_PRELOAD", name);
+  return {};
+}
+
+Result<> choose_cluster(std::optional<NodeId> wanted) {
   const std::filesystem::path dir = std::filesystem::absolute(local::find_runtime_dir());
   const NodeId node = TRY(local::choose_node(dir, wanted));
-  TRY(local::connect_to_manager(dir, node));
-  // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread.
   ::setenv(local::kRuntimeDirVariable, dir.c_str(), 1);
   ::setenv(local::kNodeVariable, std::to_string(number(node)).c_str(), 1);
-  // NOLINTEND(concurrency-mt-unsafe)
+  TRY(local::connect_to_manager(dir, node));
+  return {};
+}
+
+Result<int> become(std::optional<NodeId> wanted, bool with_sockets, std::vector<std::string> words) {
+  const Result<> chosen = choose_cluster(wanted);
+  // A socket program needs no cluster, and is accelerated once there is one.
+  if (!chosen && with_sockets && chosen.error().code() == Errc::no_node_manager) {
+    fmt::print(stderr, "porpoise: sockets stay on TCP for now: {}\n", chosen.error().message());
+    if (wanted) {
+      ::setenv(local::kNodeVariable, std::to_string(number(*wanted)).c_str(), 1);
+    }
+  } else {
+    TRY(chosen);
+  }
+  if (with_sockets) {
+    TRY(add_preload());
+  }
   std::vector<char*> argv(words.size() + 1);
   std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
   ::execvp(argv.front(), argv.data());
@@ -123,10 +146,12 @@ void add_run_command(CLI::App& app, std::optional<std::span<char*>> program) {
   CLI::App& run = *app.add_subcommand("run", "Become a program on one of the nodes");
   const auto node = std::make_shared<std::optional<NodeId>>();
   add_node_option(run, *node, "The node (default: PORPOISE_NODE, or the lowest)");
+  const CLI::Option* sockets =
+      run.add_flag("--sockets")->description("Move its TCP connections onto the fabric");
   run.prefix_command();
   run.footer(
       "The program and its arguments come last:\n  porpoise run --node 8 -- ./server --verbose");
-  set_action(run, [node, &run, program]() -> Result<int> {
+  set_action(run, [node, sockets, &run, program]() -> Result<int> {
     std::vector<std::string> words = run.remaining();
     if (!words.empty() && words.front().starts_with('-')) {
       throw CLI::ExtrasError({words.front()});
@@ -139,7 +164,7 @@ void add_run_command(CLI::App& app, std::optional<std::span<char*>> program) {
     if (words.empty()) {
       throw CLI::RequiredError("A PROGRAM to run");
     }
-    return become(*node, std::move(words));
+    return become(*node, sockets->count() != 0, std::move(words));
   });
 }
 

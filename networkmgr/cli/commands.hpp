@@ -7,10 +7,33 @@
 #include <porpoise/error.hpp>
 #include <span>
 
+#include "sisci/os/parse.hpp"
+
 namespace porpoise::cli {
 
 /// Makes `action` what `command` does. It returns the exit status; an error is printed and exits 1.
 void set_action(CLI::App& command, std::function<Result<int>()> action);
+
+/// An option that `parse` turns into `value`, or into a usage error.
+template <class Value, class Parse>
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, std::optional<Value>& value,
+                        Parse parse, const std::string& help) {
+  return command.add_option_function<std::string>(
+      name,
+      [name, &value, parse](const std::string& text) {
+        const Result<Value> parsed = parse(text);
+        if (!parsed) {
+          throw CLI::ValidationError(name, parsed.error().message());
+        }
+        value = *parsed;
+      },
+      help);
+}
+
+inline CLI::Option* add_node_option(CLI::App& command, std::optional<NodeId>& node,
+                                    const std::string& help) {
+  return add_parsed(command, "--node", node, parse_node_id, help)->type_name("ID");
+}
 
 void add_demo_command(CLI::App& app);
 void add_local_commands(CLI::App& app);
@@ -18,6 +41,7 @@ void add_local_commands(CLI::App& app);
 void add_run_command(CLI::App& app, std::optional<std::span<char*>> program);
 void add_status_command(CLI::App& app);
 void add_segments_command(CLI::App& app);
+void add_sockets_command(CLI::App& app);
 void add_adapters_command(CLI::App& app);
 void add_link_commands(CLI::App& app);
 void add_bench_command(CLI::App& app);

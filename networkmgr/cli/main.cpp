@@ -14,6 +14,7 @@ constexpr const char* kFooter = R"(To begin:
   porpoise demo                        see it work, on a private cluster
   porpoise local up                    start nodes 4 and 8 on this host
   porpoise run --node 8 -- PROGRAM     run a program on one of them
+  porpoise run --sockets -- PROGRAM    speed up its TCP connections
 
 Environment:
   PORPOISE_RUNTIME_DIR   where the cluster's sockets live
@@ -34,6 +35,7 @@ int run(std::span<char*> words) {
                   runs_program ? std::optional(std::span(dashes + 1, words.end())) : std::nullopt);
   add_status_command(app);
   add_segments_command(app);
+  add_sockets_command(app);
   add_adapters_command(app);
   add_link_commands(app);
   add_bench_command(app);

@@ -73,6 +73,18 @@ class GrpcPeers final : public Peers {
         });
   }
 
+  void ask_broker(NodeId node, std::string question,
+                  std::function<void(Result<std::string>)> on_reply) override {
+    proto::SocketsRequest request;
+    write({node_, {}}, *request.mutable_caller());
+    request.set_question(std::move(question));
+    calling_->invoke<proto::SocketsReply>(
+        node, &PeerClient::Stub::AsyncSockets, request, PeerClient::kPatience,
+        [on_reply = std::move(on_reply)](const Result<proto::SocketsReply>& reply) {
+          on_reply(reply ? Result<std::string>(reply->answer()) : Failure(reply.error()));
+        });
+  }
+
   std::optional<bool> follow(NodeId node) override {
     const auto [followed, is_new] = followed_.try_emplace(node);
     if (is_new) {

@@ -23,6 +23,7 @@ class PeerServer {
     expect(&Service::RequestConnect, &PeerServer::connect);
     expect(&Service::RequestProbe, &PeerServer::probe);
     expect(&Service::RequestWatch, &PeerServer::watch);
+    expect(&Service::RequestSockets, &PeerServer::sockets);
   }
 
   void announce_change() {
@@ -85,6 +86,14 @@ class PeerServer {
 
   Result<> probe(const Shared<proto::ProbeRequest, proto::ProbeReply>& exchange) {
     TRY(handlers_.on_probe(TRY(read(exchange->request.caller()))));
+    finish(exchange);
+    return {};
+  }
+
+  Result<> sockets(const Shared<proto::SocketsRequest, proto::SocketsReply>& exchange) {
+    const NodeId from = TRY(read(exchange->request.caller())).node;
+    exchange->reply.set_answer(
+        TRY(handlers_.on_broker_question(from, exchange->request.question())));
     finish(exchange);
     return {};
   }

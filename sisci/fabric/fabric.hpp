@@ -39,6 +39,14 @@ struct Doorbells {
   }
 };
 
+/// Rings the far end's data bell for a process that has only the far memory mapped. One descriptor
+/// serves all connections to that bell.
+struct Pull {
+  os::SharedFd fd{};
+  /// Zero if `fd` is the far eventfd. Otherwise an ioctl, which takes an address in the mapping.
+  std::uint32_t request = 0;
+};
+
 /// What one end of a connection tells the other: reliably, in order, and through no daemon.
 struct Notice {
   enum class Kind : std::uint8_t {
@@ -105,6 +113,9 @@ class Connection {
 
   /// Rings a doorbell that the far end attached, behind all fenced writes.
   virtual void ring(Bell bell) noexcept = 0;
+
+  /// Empty until the far end has attached, and on a fabric that has no such thing.
+  [[nodiscard]] virtual Pull pull() const { return {}; }
 
   [[nodiscard]] virtual LinkState link() const noexcept = 0;
 

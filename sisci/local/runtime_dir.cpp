@@ -42,7 +42,7 @@ bool is_cluster_file(const fs::path& file) {
   const std::string kind = file.extension();
   if (node_of(file)) {
     return kind == ".sock" || kind == ".lock" || kind == ".log" || kind == ".grpc" ||
-           kind.starts_with(".shm");
+           kind == ".ssocks" || kind == ".ledger" || kind.starts_with(".shm");
   }
   return file.filename() == kShapeFile ||
          (kind == ".links" && file.parent_path().filename() == kPeersDir);

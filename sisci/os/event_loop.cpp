@@ -142,6 +142,14 @@ void EventLoop::run() {
   }
 }
 
+void EventLoop::run_again() {
+  {
+    const Lock guard = lock();
+    stopped_ = false;
+  }
+  run();
+}
+
 void EventLoop::stop() {
   const Lock guard = lock();
   stopped_ = true;

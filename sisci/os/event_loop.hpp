@@ -53,6 +53,8 @@ class EventLoop {
 
   void run();
   void stop();
+  /// After it has been stopped.
+  void run_again();
 
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
   [[nodiscard]] std::recursive_mutex& mutex() noexcept { return mutex_; }

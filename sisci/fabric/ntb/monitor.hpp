@@ -12,7 +12,10 @@ class Monitor {
  public:
   static std::size_t size() noexcept { return canary_offset(PORPOISE_LOOPBACK); }
 
-  explicit Monitor(os::Region region) noexcept : region_(std::move(region)) {}
+  Monitor(os::SharedFd fd, os::Region region) noexcept
+      : fd_(std::move(fd)), region_(std::move(region)) {}
+
+  [[nodiscard]] const os::SharedFd& descriptor() const noexcept { return fd_; }
 
   /// Odd while the link is down.
   [[nodiscard]] std::uint32_t link_changes(std::uint32_t link) const noexcept {
@@ -41,6 +44,7 @@ class Monitor {
     return *reinterpret_cast<porpoise_status*>(region_.data());
   }
 
+  os::SharedFd fd_;
   os::Region region_;
 };
 

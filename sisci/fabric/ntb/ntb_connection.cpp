@@ -89,6 +89,8 @@ class NtbConnection final : public Connection {
     }
   }
 
+  [[nodiscard]] Pull pull() const override { return {monitor_->descriptor(), PORPOISE_RING_AT}; }
+
   [[nodiscard]] LinkState link() const noexcept override {
     const std::uint32_t changes = monitor_->link_changes(info_.link);
     const std::uint8_t line = monitor_->line_state(info_.number);

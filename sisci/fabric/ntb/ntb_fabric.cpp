@@ -10,7 +10,7 @@ namespace {
 class NtbFabric final : public Fabric {
  public:
   NtbFabric(os::Region monitor, const Details& details)
-      : monitor_(std::make_shared<Monitor>(std::move(monitor))),
+      : monitor_(std::make_shared<Monitor>(details.monitor, std::move(monitor))),
         first_link_(details.slot * PORPOISE_MAX_PEERS),
         dma_engine_(details.dma_engine) {}
 

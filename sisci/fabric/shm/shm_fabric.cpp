@@ -55,6 +55,10 @@ class ShmConnection final : public Connection {
     }
   }
 
+  [[nodiscard]] Pull pull() const override {
+    return {far_bells_ ? fd_of(far_bells_->data) : nullptr};
+  }
+
   [[nodiscard]] LinkState link() const noexcept override {
     if (route_.near == route_.far) {
       return {.up = true};

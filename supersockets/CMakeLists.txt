@@ -1,0 +1,86 @@
+# SuperSockets: the preload library, and the broker that the node manager hosts.
+
+add_library(
+  sockets_common STATIC
+  endpoint.cpp
+  reason.cpp
+  stream/handover.cpp
+  stream/reader.cpp
+  stream/running_sum.cpp
+  stream/tcp.cpp
+  stream/writer.cpp
+  wire.cpp)
+target_link_libraries(sockets_common PUBLIC sisci_ring PRIVATE porpoise_settings)
+
+add_library(
+  supersockets SHARED
+  preload/await.cpp
+  preload/bells.cpp
+  preload/broker_link.cpp
+  preload/calls/bypasses.cpp
+  preload/calls/handlers.cpp
+  preload/calls/lifetime.cpp
+  preload/calls/options.cpp
+  preload/calls/programs.cpp
+  preload/calls/reading.cpp
+  preload/calls/system_call.cpp
+  preload/calls/waiting.cpp
+  preload/calls/writing.cpp
+  preload/descriptors.cpp
+  preload/epoll_set.cpp
+  preload/epolling.cpp
+  preload/fork.cpp
+  preload/heap.cpp
+  preload/lease.cpp
+  preload/lock.cpp
+  preload/mail.cpp
+  preload/obstacles.cpp
+  preload/offer_pace.cpp
+  preload/polling.cpp
+  preload/private_fd.cpp
+  preload/process.cpp
+  preload/promotion.cpp
+  preload/readiness.cpp
+  preload/receive.cpp
+  preload/registrations.cpp
+  preload/send.cpp
+  preload/settings.cpp
+  preload/share.cpp
+  preload/signals.cpp
+  preload/socket.cpp
+  preload/transfer.cpp)
+target_link_libraries(supersockets PRIVATE sockets_common porpoise_settings)
+# One unit, so that a call's short way through many files is inlined.
+set_target_properties(supersockets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 LINK_DEPENDS
+                                              ${CMAKE_CURRENT_SOURCE_DIR}/libsupersockets.map)
+# Fortified headers would turn the stand-ins' own calls into one another.
+target_compile_options(supersockets PRIVATE -U_FORTIFY_SOURCE -fno-plt)
+# It goes into programs that have another libstdc++, or none, and must bring in no other library.
+target_link_options(
+  supersockets PRIVATE $<$<NOT:$<BOOL:${PORPOISE_SANITIZE}>>:-static-libstdc++>
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libsupersockets.map LINKER:--exclude-libs,ALL
+  LINKER:--as-needed LINKER:--gc-sections LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs
+  LINKER:-Bsymbolic)
+
+if(PORPOISE_TOOLS)
+  add_library(
+    sockets_broker STATIC
+    ${PROJECT_SOURCE_DIR}/sisci/fabric/registry.cpp
+    broker/board.cpp
+    broker/broker.cpp
+    broker/client.cpp
+    broker/demotion.cpp
+    broker/exchange.cpp
+    broker/held_socket.cpp
+    broker/ledger.cpp
+    broker/matchmaker.cpp
+    broker/offers.cpp
+    broker/probe.cpp
+    broker/reception.cpp
+    broker/rules.cpp
+    broker/tenancy.cpp)
+  target_link_libraries(sockets_broker PUBLIC sockets_common PRIVATE nodemgr_core sisci_core
+                                                                     porpoise_settings)
+  set_target_properties(sockets_broker PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+  configure_file(dis_ssocks_run ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} COPYONLY)
+endif()

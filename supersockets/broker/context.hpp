@@ -1,0 +1,27 @@
+// What the parts of a broker share.
+#pragma once
+
+#include "sisci/fabric/fabric.hpp"
+#include "supersockets/broker/exchange.hpp"
+#include "supersockets/broker/ledger.hpp"
+
+namespace porpoise::sockets {
+
+struct Policy {
+  std::uint64_t budget = 0;
+  std::chrono::nanoseconds spin{};
+  Rules rules{};
+};
+
+struct Context {
+  nodemgr::NodeParts node;
+  Ledger ledger;
+  Policy policy;
+  Exchange exchange;
+  std::vector<std::shared_ptr<fabric::Fabric>> fabrics{};  ///< By adapter, once they are needed.
+  std::uint64_t memory = 0;                                ///< What the leases hold.
+  os::Deadline short_of_memory{};                          ///< When the budget last refused one.
+  bool is_stopping = false;
+};
+
+}  // namespace porpoise::sockets

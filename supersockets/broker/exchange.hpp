@@ -1,0 +1,40 @@
+// Puts a question to the broker of any node, this one included.
+#pragma once
+
+#include "nodemgr/switchboard.hpp"
+#include "sisci/local/codec.hpp"
+#include "sisci/os/failure.hpp"
+#include "supersockets/broker/peer_messages.hpp"
+
+namespace porpoise::sockets {
+
+class Exchange {
+ public:
+  using Answerer = std::function<std::string(NodeId from, const Question& question)>;
+
+  Exchange(const nodemgr::NodeParts& node, Answerer answerer)
+      : node_(node), answerer_(std::move(answerer)) {}
+
+  /// The handler runs once, and never at once.
+  template <class Asked>
+  void ask(NodeId to, Asked question,
+           std::function<void(Result<typename Asked::Answer>)> on_answer) const {
+    using Answer = typename Asked::Answer;
+    send(to, std::move(question), [on_answer = std::move(on_answer)](Result<std::string> bytes) {
+      auto answer = bytes ? local::unpack<Answer>({std::move(*bytes)}) : std::nullopt;
+      on_answer(answer ? Result<Answer>(std::move(*answer))
+                       : fail(Errc::node_unreachable, "a broker gave no proper answer"));
+    });
+  }
+
+  /// For the node manager, which has the question from `from`.
+  [[nodiscard]] Result<std::string> answer(NodeId from, const std::string& bytes) const;
+
+ private:
+  void send(NodeId to, Question question, std::function<void(Result<std::string>)> on_reply) const;
+
+  nodemgr::NodeParts node_;
+  Answerer answerer_;
+};
+
+}  // namespace porpoise::sockets

@@ -1,0 +1,123 @@
+#include "supersockets/broker/offers.hpp"
+
+#include "supersockets/broker/board.hpp"
+
+namespace porpoise::sockets {
+namespace {
+
+constexpr std::chrono::milliseconds kTickPeriod{25};
+constexpr std::size_t kFinalOffsetsKept = 65536;
+
+}  // namespace
+
+void Addressee::tell(Message message, std::vector<os::SharedFd> fds) const {
+  if (const auto program = client.lock()) {
+    message.id = id;
+    program->tell(message, std::move(fds));
+  }
+}
+
+Offer& Offers::add(Offer offer) {
+  const OfferId id = offer.party.offer;
+  by_cookie_[offer.cookie] = id;
+  offer.listing->offer = id;
+  if (offers_.empty()) {
+    ticker_ = context_.node.loop.after(kTickPeriod, [this] { tick(); });
+  }
+  return offers_.emplace(id, std::move(offer)).first->second;
+}
+
+Offer* Offers::find(OfferId id) {
+  const auto found = offers_.find(id);
+  return found != offers_.end() ? &found->second : nullptr;
+}
+
+Offer* Offers::find_by_cookie(std::uint64_t cookie) {
+  const auto found = by_cookie_.find(cookie);
+  return found != by_cookie_.end() ? find(found->second) : nullptr;
+}
+
+void Offers::for_each(const std::function<void(Offer&)>& visit) {
+  for (auto next = offers_.begin(); next != offers_.end();) {
+    const OfferId id = next->first;
+    visit(next->second);
+    next = offers_.upper_bound(id);
+  }
+}
+
+Result<> Offers::lease(Offer& offer, const local::ConnectionEnd& end, Tenancy::Partner partner) {
+  auto tenancy = TRY(Tenancy::open(context_, end, offer.bell));
+  Tenancy::Handlers handlers{
+      .tell_program = [owner = offer.owner](Message message, std::vector<os::SharedFd> fds) {
+        owner.tell(message, std::move(fds));
+      },
+      .on_finished = [this, id = offer.party.offer](Reason reason, std::uint64_t consumed) {
+        final_offsets_[id] = consumed;
+        final_offsets_order_.push_back(id);
+        if (final_offsets_order_.size() > kFinalOffsetsKept) {
+          final_offsets_.erase(final_offsets_order_.front());
+          final_offsets_order_.pop_front();
+        }
+        remove(id, reason);
+      }};
+  TRY(tenancy->begin(offer.socket.get(), offer.window, std::move(partner), offer.listing,
+                     std::move(handlers)));
+  offer.tenancy = std::move(tenancy);
+  offer.retry.reset();
+  offer.probe.reset();
+  return {};
+}
+
+void Offers::withdraw(Offer& offer, Reason reason, bool at_once) {
+  if (offer.tenancy) {
+    offer.tenancy->leave(reason, at_once);
+  } else {
+    remove(offer.party.offer, reason);
+  }
+}
+
+void Offers::remove(OfferId id, Reason reason) {
+  auto entry = offers_.extract(id);
+  Offer& offer = entry.mapped();
+  by_cookie_.erase(offer.cookie);
+  offer.socket.drop();
+  offer.listing->offer.reset();
+  // What stood in the way of a partner says more than that none came.
+  if (reason != Reason::no_peer || offer.listing->reason == Reason::none) {
+    offer.listing->reason = reason;
+  }
+  offer.evictors.push_back(offer.owner);
+  for (const Addressee& each : offer.evictors) {
+    each.tell({.kind = Message::Kind::ended, .reason = reason});
+  }
+  // The tenancy is our caller.
+  context_.node.loop.post([last = std::shared_ptr(std::move(offer.tenancy))] {});
+  if (offers_.empty()) {
+    ticker_.reset();
+    if (on_empty) {
+      on_empty();
+    }
+  }
+}
+
+Left Offers::on_far_end_leaving(const Leave& news) {
+  if (Offer* offer = find(news.callee); offer != nullptr && offer->tenancy) {
+    return offer->tenancy->on_far_end_leaving(news);
+  }
+  const auto ended = final_offsets_.find(news.callee);
+  return ended != final_offsets_.end() ? Left{ended->second} : Left{};
+}
+
+void Offers::tick() {
+  ticker_ = context_.node.loop.after(kTickPeriod, [this] { tick(); });
+  const os::Deadline now = os::Clock::now();
+  for_each([&](Offer& offer) {
+    if (offer.tenancy) {
+      offer.tenancy->tick(now);
+    } else if (now - offer.made >= kOfferLifetime) {
+      withdraw(offer, Reason::no_peer);
+    }
+  });
+}
+
+}  // namespace porpoise::sockets

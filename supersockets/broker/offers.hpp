@@ -1,0 +1,75 @@
+// The sockets that a broker holds: those that await a partner, and those with a lease.
+#pragma once
+
+#include "supersockets/broker/probe.hpp"
+#include "supersockets/broker/tenancy.hpp"
+
+namespace porpoise::sockets {
+
+/// Who is to hear that a socket is on TCP, and by what name they know it.
+struct Addressee {
+  std::weak_ptr<Client> client;
+  SocketId id{};
+
+  void tell(Message message, std::vector<os::SharedFd> fds = {}) const;
+};
+
+struct Offer {
+  HeldSocket socket;
+  nodemgr::Accounts::Charge charge;
+  Party party;
+  Bell bell;
+  std::uint32_t window = 0;
+  std::uint64_t cookie = 0;
+  std::shared_ptr<Listing> listing;
+  Addressee owner;
+  std::vector<Addressee> evictors{};
+  std::shared_ptr<Probe> probe{};
+  os::Deadline made = os::Clock::now();
+
+  std::vector<Party> candidates{};
+  bool is_pairing = false;
+  std::chrono::milliseconds pause{1};
+  os::EventLoop::Watch retry{};
+
+  std::unique_ptr<Tenancy> tenancy{};
+};
+
+class Offers {
+ public:
+  explicit Offers(Context& context) : context_(context) {}
+
+  Offer& add(Offer offer);
+  [[nodiscard]] Offer* find(OfferId id);
+  [[nodiscard]] Offer* find_by_cookie(std::uint64_t cookie);
+  [[nodiscard]] bool empty() const { return offers_.empty(); }
+  [[nodiscard]] std::size_t size() const { return offers_.size(); }
+
+  /// Offers may end, and be removed, during the visit.
+  void for_each(const std::function<void(Offer&)>& visit);
+
+  /// Gives the offer its lease. If that fails, it stays as it was.
+  Result<> lease(Offer& offer, const local::ConnectionEnd& end, Tenancy::Partner partner);
+
+  /// Ends it now if it has no lease, and otherwise starts to. It may be gone afterwards.
+  void withdraw(Offer& offer, Reason reason, bool at_once = false);
+
+  Left on_far_end_leaving(const Leave& news);
+
+  /// Runs when the last offer has gone.
+  std::function<void()> on_empty;
+
+ private:
+  void remove(OfferId id, Reason reason);
+  void tick();
+
+  Context& context_;
+  std::map<OfferId, Offer> offers_;
+  std::map<std::uint64_t, OfferId> by_cookie_;
+  /// Where ended leases stopped reading, for a far end that has yet to hear.
+  std::map<OfferId, std::uint64_t> final_offsets_;
+  std::deque<OfferId> final_offsets_order_;
+  os::EventLoop::Watch ticker_;
+};
+
+}  // namespace porpoise::sockets

@@ -1,0 +1,42 @@
+// Takes programs in, and acts on what they say.
+#pragma once
+
+#include "nodemgr/acceptor.hpp"
+#include "supersockets/broker/matchmaker.hpp"
+
+namespace porpoise::sockets {
+
+class Reception {
+ public:
+  using Clients = std::map<std::uint64_t, std::shared_ptr<Client>>;
+
+  Reception(Context& context, Offers& offers, Matchmaker& matchmaker)
+      : context_(context), offers_(offers), matchmaker_(matchmaker) {}
+
+  Result<> listen();
+  [[nodiscard]] const Clients& clients() const { return clients_; }
+
+  /// Why the node or the program does not want this route accelerated, if so.
+  [[nodiscard]] Reason objection(const Client& client, const Route& route) const;
+
+ private:
+  Result<> admit(os::Fd socket);
+  void on_mail(Client& client, Mail& mail);
+  void on_gone(Client& client);
+
+  /// Returns why not, if the offer is not taken.
+  Reason take_offer(Client& client, Mail& mail);
+  void release(Client& client, const Message& message);
+  void evict(Client& client, Mail& mail);
+  [[nodiscard]] Addressee addressee(const Client& client, SocketId id) const;
+
+  Context& context_;
+  Offers& offers_;
+  Matchmaker& matchmaker_;
+  Probes probes_;
+  Clients clients_;
+  std::uint64_t last_serial_ = 0;
+  std::unique_ptr<nodemgr::Acceptor> acceptor_;
+};
+
+}  // namespace porpoise::sockets

@@ -1,0 +1,85 @@
+// The program's side of a read or a write.
+#pragma once
+
+#include <sys/uio.h>
+
+#include <span>
+
+#include "sisci/copy/copier.hpp"
+#include "supersockets/stream/end.hpp"
+
+namespace porpoise::sockets {
+
+/// A place in a list of buffers. Copying does not move it, since the copy may yet come too late.
+class Buffers {
+ public:
+  static constexpr std::size_t kMostPiecesAtOnce = 32;
+  using Pieces = std::array<iovec, kMostPiecesAtOnce>;
+
+  Buffers() = default;
+  explicit Buffers(std::span<const iovec> pieces) noexcept : pieces_(pieces) {}
+
+  void copy_to(const Stretch& ring) const noexcept {
+    copy(ring, [](std::byte* ours, std::byte* theirs, std::size_t size) {
+      copier::copy(ours, theirs, size, copier::Route::cached);
+    });
+  }
+
+  void copy_from(const Stretch& ring) const noexcept {
+    copy(ring, [](std::byte* ours, std::byte* theirs, std::size_t size) {
+      copier::copy(theirs, ours, size, copier::Route::cached);
+    });
+  }
+
+  void advance(std::size_t size) noexcept {
+    offset_ += size;
+    while (pieces_.size() > 1 && offset_ >= pieces_.front().iov_len) {
+      offset_ -= pieces_.front().iov_len;
+      pieces_ = pieces_.subspan(1);
+    }
+  }
+
+  /// Describes at most the next `size` bytes, for the kernel.
+  std::span<iovec> describe(std::size_t size, Pieces& into) const noexcept {
+    std::size_t count = 0;
+    for (Buffers rest = *this; size != 0 && count < into.size(); ++count) {
+      const Bytes piece = rest.take(size);
+      into[count] = {piece.data(), piece.size()};
+      size -= piece.size();
+    }
+    return std::span(into).first(count);
+  }
+
+ private:
+  /// The next contiguous bytes, of which there is at least one.
+  Bytes take(std::size_t most) noexcept {
+    advance(0);
+    const iovec& piece = pieces_.front();
+    const Bytes bytes(static_cast<std::byte*>(piece.iov_base) + offset_,
+                      std::min(most, piece.iov_len - offset_));
+    offset_ += bytes.size();
+    return bytes;
+  }
+
+  template <class Copy>
+  void copy(const Stretch& ring, Copy move) const noexcept {
+    if (pieces_.size() == 1 && ring.second.empty()) [[likely]] {
+      move(ring.first.data(), static_cast<std::byte*>(pieces_.front().iov_base) + offset_,
+           ring.first.size());
+      return;
+    }
+    Buffers rest = *this;
+    for (Bytes part : {ring.first, ring.second}) {
+      while (!part.empty()) {
+        const Bytes piece = rest.take(part.size());
+        move(part.data(), piece.data(), piece.size());
+        part = part.subspan(piece.size());
+      }
+    }
+  }
+
+  std::span<const iovec> pieces_;
+  std::size_t offset_ = 0;
+};
+
+}  // namespace porpoise::sockets

@@ -1,0 +1,249 @@
+#include "supersockets/preload/epolling.hpp"
+
+#include <pthread.h>
+
+#include <climits>
+
+#include "supersockets/preload/mail.hpp"
+#include "supersockets/preload/process.hpp"
+#include "supersockets/preload/signals.hpp"
+#include "supersockets/preload/socket.hpp"
+
+namespace porpoise::sockets {
+namespace {
+
+class Epolling {
+ public:
+  Epolling(const SetRef& set, const EpollWait& call)
+      : set_(set),
+        call_(call),
+        events_(call.events, static_cast<std::size_t>(call.room)),
+        pace_(KernelPace::of(static_cast<unsigned>(call.set_fd))) {}
+  Epolling(const Epolling&) = delete;
+  Epolling& operator=(const Epolling&) = delete;
+  ~Epolling() { wake_up(); }
+
+  long run(Duration timeout) {
+    Vigil first{.now = Clock::now()};
+    if (look(first)) {
+      return result();
+    }
+    if (timeout == Duration::zero()) {
+      check_on_broker_now_and_then();
+      Vigil last{.kernel = Vigil::Kernel::has_news, .now = first.now};
+      return !has_asked_kernel_ && look(last) ? result() : 0;
+    }
+    const WaitTerms terms{
+        .deadline = deadline_after(timeout, first.now), .spin = first.spin, .mask = call_.mask};
+    const Waited waited = await(
+        terms, [this](Vigil& vigil) { return look(vigil); }, [] { return true; });
+    return waited == Waited::interrupted ? -EINTR : result();
+  }
+
+ private:
+  [[nodiscard]] long result() const { return found_ != 0 ? static_cast<long>(found_) : error_; }
+  [[nodiscard]] bool is_full() const { return found_ == events_.size(); }
+
+  bool look(Vigil& vigil) {
+    wake_up();
+    set_.refresh(members_);
+    // The kernel takes its turn like one more member.
+    const std::size_t places = members_.sockets.size() + 1;
+    std::size_t place = set_.turn() % places;
+    std::size_t visited = 0;
+    bool rings_have_news = false;
+    for (; visited < places && !is_full(); ++visited, place = place + 1 < places ? place + 1 : 0) {
+      if (place < members_.sockets.size()) {
+        rings_have_news |= look_at(*members_.sockets[place], vigil);
+      } else {
+        look_at_kernel(vigil);
+      }
+    }
+    if (is_full()) {
+      set_.advance_turn(visited);
+    }
+    if (rings_have_news) {
+      pace_.note_ring_news();
+    }
+    if (vigil.arming && result() == 0) {
+      vigil.descriptors.push_back({.fd = call_.set_fd, .events = POLLIN, .revents = 0});
+      is_asleep_ = true;
+      vigil.nap_at_most(set_.begin_sleep(members_, vigil.bells) ? kNoLimit : Duration::zero());
+    }
+    return result() != 0;
+  }
+
+  bool look_at(Socket& member, Vigil& vigil) {
+    const SocketUse socket(member);
+    if (socket) {
+      socket->tend();
+    }
+    const std::size_t before = found_;
+    bool belongs = false;
+    for (Registration& each : socket ? socket->registrations().all() : std::span<Registration>()) {
+      belongs |= each.set == set_;
+      if (each.set == set_ && !each.in_kernel && !each.spent && !is_full()) {
+        report(each, socket->readiness(each.event.events, vigil, each.is_edge_triggered()));
+      }
+    }
+    if (socket && (!belongs || !socket->is_attended())) {
+      set_.remove_member(member);
+    } else if (!socket) {
+      remove_closed(member);
+    }
+    return found_ != before;
+  }
+
+  void remove_closed(Socket& member) {
+    const std::lock_guard hold(member.lock);
+    if (!member.is_open()) {
+      set_.remove_member(member);
+    }
+  }
+
+  void report(Registration& registration, const Readiness& readiness) {
+    if (const std::uint32_t events = registration.take(readiness); events != 0) {
+      events_[found_++] = {.events = events, .data = registration.event.data};
+    }
+  }
+
+  void look_at_kernel(const Vigil& vigil) {
+    has_asked_kernel_ = pace_.is_due(vigil);
+    if (!has_asked_kernel_) {
+      return;
+    }
+    const std::span room = events_.subspan(found_);
+    const long count =
+        from_libc(::epoll_wait(call_.set_fd, room.data(), static_cast<int>(room.size()), 0));
+    pace_.note_asked(vigil, count != 0);
+    if (count < 0) {
+      error_ = count;
+    } else {
+      found_ += set_.without_recall(room.first(static_cast<std::size_t>(count)));
+    }
+  }
+
+  void wake_up() {
+    if (std::exchange(is_asleep_, false)) {
+      set_.end_sleep();
+    }
+  }
+
+  SetRef set_;
+  const EpollWait& call_;
+  std::span<epoll_event> events_;
+  KernelPace& pace_;
+  SetRef::Members members_;
+  std::size_t found_ = 0;
+  long error_ = 0;
+  bool has_asked_kernel_ = false;
+  bool is_asleep_ = false;
+};
+
+/// Lets the set call back a thread that waits in the kernel alone.
+class KernelWait {
+ public:
+  explicit KernelWait(const SetRef& set) : set_(set) {}
+  KernelWait(const KernelWait&) = delete;
+  KernelWait& operator=(const KernelWait&) = delete;
+  ~KernelWait() noexcept(false) {
+    if (ticket_) {
+      in_section([this] { set_.leave_kernel(*ticket_); });
+    }
+  }
+
+  /// False if the set has members, and the wait must be ours.
+  bool begin(Duration timeout) {
+    if (set_.has_members() || !has_threads() || timeout == Duration::zero()) {
+      return !set_.has_members();
+    }
+    ticket_ = set_.enter_kernel();
+    return ticket_ || !set_.is_open();
+  }
+
+ private:
+  const SetRef& set_;
+  std::optional<std::uint32_t> ticket_;
+};
+
+/// To wait on a set is to use its sockets.
+void claim_sockets_in(const SetRef& set) {
+  sockets->for_each([&](Socket& each) {
+    if (const SocketUse socket(each); socket && socket->registrations().any_is_in(set)) {
+      socket->tend();
+    }
+  });
+}
+
+}  // namespace
+
+std::optional<long> serve_epoll_control(int set_fd, int operation, int fd,
+                                        const epoll_event* event) {
+  const bool is_well_formed =
+      operation == EPOLL_CTL_DEL ||
+      ((operation == EPOLL_CTL_ADD || operation == EPOLL_CTL_MOD) && event != nullptr);
+  if (self.inside || table.find(fd) == nullptr || !is_well_formed) {
+    return std::nullopt;
+  }
+  const Section section;
+  expose_set(fd);
+  const SetRef set = SetRef::of(set_fd);
+  if (!set.is_open() || (self.maybe_borrowed && is_borrowed())) {
+    pin_socket(fd, Reason::epoll);
+    return std::nullopt;
+  }
+  attend();
+  const SocketUse socket(fd);
+  if (!socket) {
+    return std::nullopt;
+  }
+  return socket->control_epoll(set, operation, fd,
+                               operation != EPOLL_CTL_DEL ? *event : epoll_event{});
+}
+
+int serve_epoll_wait(const EpollWait& call, const std::function<int()>& in_kernel) {
+  const SetRef set = SetRef::of(call.set_fd);
+  if (self.inside || !set.is_open() || call.events == nullptr || call.room <= 0 ||
+      call.room > INT_MAX / static_cast<int>(sizeof(epoll_event))) {
+    return in_kernel();
+  }
+  if (has_threads()) {
+    ::pthread_testcancel();
+  }
+  std::optional<long> result;
+  Duration timeout = call.timeout;
+  {
+    KernelWait kernel_wait(set);
+    in_section([&] {
+      if (self.maybe_borrowed && is_borrowed()) {
+        return;
+      }
+      if (set.is_newly_inherited()) {
+        claim_sockets_in(set);
+      }
+      attend();
+      if (!kernel_wait.begin(timeout)) {
+        result = Epolling(set, call).run(timeout);
+      }
+    });
+    if (!result) {
+      const Time start = has_threads() && timeout != kNoLimit ? Clock::now() : Time();
+      const int count = in_kernel();
+      const std::size_t kept =
+          count > 0 ? set.without_recall({call.events, static_cast<std::size_t>(count)}) : 0;
+      if (count <= 0 || kept != 0) {
+        return count <= 0 ? count : static_cast<int>(kept);
+      }
+      timeout = start != Time() ? std::max(timeout - (Clock::now() - start), Duration()) : timeout;
+    }
+  }
+  if (!result) {
+    in_section([&] { result = Epolling(set, call).run(timeout); });
+  }
+  if (result == -EINTR) {
+    deliver_under(call.mask);
+  }
+  return static_cast<int>(to_libc(*result));
+}
+
+}  // namespace porpoise::sockets

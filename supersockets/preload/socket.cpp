@@ -1,0 +1,216 @@
+#include "supersockets/preload/socket.hpp"
+
+#include <fcntl.h>
+
+#include "supersockets/preload/mail.hpp"
+#include "supersockets/stream/tcp.hpp"
+
+namespace porpoise::sockets {
+
+constinit Forever<Pool<Socket>> sockets;
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constinit std::atomic<std::uint64_t> last_id = 0;
+
+Duration time_limit(int socket, int name) {
+  const timeval limit = tcp::option<timeval>(socket, SOL_SOCKET, name).value_or(timeval{});
+  const Duration span = to_duration({.tv_sec = limit.tv_sec, .tv_nsec = limit.tv_usec * 1000});
+  return span != Duration::zero() ? span : kNoLimit;
+}
+
+}  // namespace
+
+void Socket::open(int fd) {
+  state_.id = SocketId{++last_id};
+  add_descriptor(fd);
+}
+
+void Socket::note_connected(Role role) {
+  if (state_.role == Role::unconnected) {
+    state_.role = role;
+    state_.pace.start();
+    tend();
+  }
+}
+
+void Socket::add_descriptor(int fd) {
+  state_.descriptors.push_back(fd);
+  table.set(fd, this);
+}
+
+void Socket::remove_descriptor(int fd) {
+  // The kernel keeps such a registration, and nobody could put it back there.
+  if (state_.descriptors.size() > 1 && state_.registrations.any_has(fd)) {
+    pin(Reason::epoll);
+  }
+  if (table.find(fd) != this) {
+    return;
+  }
+  table.set(fd, nullptr);
+  if (state_.descriptors.size() == 1) {
+    state_.registrations.clear(is_engaged());
+    if (state_.users > 1) {
+      keeper_.copy_of(fd);
+    } else if (is_engaged()) {
+      // With the broker's duplicate gone first, the program's close has all its usual effects.
+      release(Reason::closed);
+      wait_until_quiet(broker->silent ? 0ms : 200ms);
+      if (state_.lease && state_.lease->is_orphan) {
+        wait_until_quiet(kDeadLinkPatience);
+      }
+    }
+  }
+  std::erase(state_.descriptors, fd);
+}
+
+void Socket::note_lost_descriptor(int fd) {
+  state_.pinned = Reason::system_call;
+  state_.registrations.clear(false);
+  std::erase(state_.descriptors, fd);
+  table.set(fd, nullptr);
+  release(state_.descriptors.empty() ? Reason::closed : Reason::system_call);
+}
+
+void Socket::close() {
+  if (is_engaged() && keeper_) {
+    release(Reason::closed);
+    wait_until_quiet(200ms);
+    if (state_.users > 1) {
+      --state_.users;  // Another user has come meanwhile, and will get here.
+      return;
+    }
+  }
+  if (state_.listed && state_.listed != Reason::closed) {
+    broker->send({.kind = Message::Kind::release, .reason = Reason::closed, .id = id()});
+  }
+  if (state_.lease && state_.lease->is_orphan) {
+    --engagements->orphans;
+  }
+  if (is_engaged()) {
+    engagements->remove(id());
+  }
+  state_.share.unclaim();
+  keeper_.reset();
+  // Keeping the vector's memory saves a short connection an allocation.
+  std::vector<int> descriptors = std::move(state_.descriptors);
+  state_ = {};
+  state_.descriptors = std::move(descriptors);
+  plain_.store(false, std::memory_order_relaxed);
+  attended_.store(false, std::memory_order_relaxed);
+  sockets->give_back(*this);
+}
+
+void Socket::note_on_tcp(Errand errand, std::size_t moved) noexcept {
+  if (moved != 0) {
+    (errand == Errand::read ? state_.tcp_received : state_.tcp_sent) += moved;
+    state_.pace.note_call(moved);
+  }
+}
+
+void Socket::end_errand(Errand errand, std::size_t moved) {
+  // A fork inside a signal handler has reset the count under this call.
+  errands(errand) -= errands(errand) != 0 ? 1U : 0U;
+  note_on_tcp(errand, moved);
+  if (state_.lease) {
+    tend_lease();
+  }
+}
+
+void Socket::note_refusal() {
+  ++state_.refusals;
+  if (has_threads() && state_.lease) {
+    state_.registrations.alert(*this, state_.bell);
+  }
+}
+
+void Socket::refresh_blocking() {
+  const int fd = descriptor();
+  state_.blocking = {.nonblocking = (::fcntl(fd, F_GETFL) & O_NONBLOCK) != 0,
+                     .receive_limit = time_limit(fd, SO_RCVTIMEO),
+                     .send_limit = time_limit(fd, SO_SNDTIMEO)};
+}
+
+long Socket::control_epoll(const SetRef& set, int operation, int fd, const epoll_event& event) {
+  tend();
+  if ((event.events & EPOLLEXCLUSIVE) != 0) {
+    pin(Reason::epoll);
+  }
+  const long result =
+      state_.registrations.control(set, operation, fd, event, state_.lease != nullptr);
+  if (result == 0 && operation != EPOLL_CTL_DEL && is_attended()) {
+    if (!set.add_member(*this, state_.bell)) {
+      demote(Reason::epoll);
+    } else if (state_.lease && !state_.lease->is_steady()) {
+      tend_lease();
+    }
+  }
+  return result;
+}
+
+bool Socket::is_watched() const noexcept {
+  return state_.users != 0 || !state_.registrations.empty() ||
+         state_.errands != decltype(state_.errands){};
+}
+
+bool Socket::needs_share() const noexcept {
+  return is_open() && !state_.share && (state_.pinned == Reason::none || is_engaged());
+}
+
+void Socket::prepare_fork(Share share) {
+  if (needs_share() && !share) {
+    state_.pinned = Reason::shared;
+    release(Reason::shared);
+  } else if (needs_share()) {
+    state_.share = std::move(share);
+    if (is_engaged() || is_watched()) {
+      state_.share.claim();
+    }
+    if (is_engaged()) {
+      state_.share.note_offered();
+    }
+    if (state_.lease) {
+      state_.share.begin_lease();
+    }
+    if (state_.pinned != Reason::none) {
+      state_.share.pin();
+    }
+  } else if (!is_engaged() && !is_watched()) {
+    state_.share.unclaim();
+  }
+}
+
+void Socket::forget_in_child() {
+  if (!is_open()) {
+    return;
+  }
+  if (state_.lease) {
+    std::exchange(state_.lease, nullptr)->forget_in_child();
+  }
+  state_.share.forget_in_child();
+  state_.stage = Stage::quiet;
+  state_.listed.reset();
+  state_.users = state_.yielders = 0;
+  state_.errands = {};
+  state_.is_evicting = false;
+  attended_ = false;
+  if (state_.role != Role::unconnected) {
+    state_.pace.start();
+  }
+  if (state_.descriptors.empty()) {
+    close();
+  }
+}
+
+void KernelErrand::finish() {
+  in_section([this] {
+    const std::lock_guard hold(socket_->lock);
+    if (socket_->id() == id_) {
+      socket_->end_errand(errand_, moved);
+    }
+  });
+}
+
+}  // namespace porpoise::sockets

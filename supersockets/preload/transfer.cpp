@@ -1,0 +1,113 @@
+#include "supersockets/preload/transfer.hpp"
+
+#include <pthread.h>
+
+#include "supersockets/preload/mail.hpp"
+#include "supersockets/preload/movement.hpp"
+#include "supersockets/preload/process.hpp"
+
+namespace porpoise::sockets {
+namespace {
+
+// The most that the kernel moves in one call.
+constexpr std::size_t kLargestCall = 0x7FFF'F000;
+constexpr std::uintptr_t kNullPage = 4096;
+
+struct Extent {
+  std::size_t size = 0;
+  bool is_valid = true;  ///< If not, the kernel refuses the call before it moves a byte.
+  bool has_null = false;
+};
+
+Extent extent_of(const Request& request) {
+  if (request.file != nullptr) {
+    return {.size = std::min(request.file->size, kLargestCall)};
+  }
+  if (request.pieces.size() > IOV_MAX || request.pieces.data() == nullptr) [[unlikely]] {
+    return {.is_valid = request.pieces.empty()};
+  }
+  Extent extent;
+  for (const iovec& piece : request.pieces) {
+    extent.is_valid &= piece.iov_len <= SSIZE_MAX;
+    extent.has_null |=
+        piece.iov_len != 0 && reinterpret_cast<std::uintptr_t>(piece.iov_base) < kNullPage;
+    extent.size = std::min(extent.size + std::min(piece.iov_len, kLargestCall), kLargestCall);
+  }
+  return extent;
+}
+
+/// Puts the socket on TCP if the flags ask for what only the kernel can do.
+/// Returns whether the call is the kernel's in any case.
+bool yield_to_flags(Socket& socket, const Request& request) {
+  if (request.direction == Errand::write) {
+    if ((request.flags & (MSG_OOB | MSG_ZEROCOPY | MSG_FASTOPEN)) != 0) {
+      socket.pin((request.flags & MSG_OOB) != 0 ? Reason::urgent_data : Reason::option);
+      return true;
+    }
+    return false;
+  }
+  // Such a peek would have to see past the end of what TCP holds, or of the ring.
+  if ((request.flags & MSG_PEEK) != 0 && (request.flags & MSG_WAITALL) != 0) {
+    socket.demote(Reason::option);
+    return true;
+  }
+  if ((request.flags & MSG_PEEK) != 0 && socket.incoming() == Way::either &&
+      socket.unread_in_ring() != 0 && socket.incoming() == Way::either) {
+    socket.demote(Reason::option);
+  }
+  return (request.flags & (MSG_OOB | MSG_ERRQUEUE)) != 0;
+}
+
+long serve_locked(Socket& socket, const Request& request) {
+  constexpr int kEverydayFlags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE;
+  socket.tend();
+  if ((request.flags & ~kEverydayFlags) != 0 && yield_to_flags(socket, request)) [[unlikely]] {
+    return kAskKernel;
+  }
+  const Extent extent = extent_of(request);
+  if (!extent.is_valid || (extent.size == 0 && !request.waits_if_empty)) [[unlikely]] {
+    return kAskKernel;
+  }
+  if (!socket.is_attended()) {
+    // One call may be all the traffic that there is, and in the kernel it could not change over.
+    const bool is_bulk = extent.size >= 4 * kRingBytes && request.file == nullptr &&
+                         (request.direction == Errand::write || (request.flags & MSG_WAITALL) != 0);
+    if (!is_bulk || !socket.expect_bulk()) {
+      return kAskKernel;
+    }
+  }
+  const bool discards = request.direction == Errand::read && (request.flags & MSG_TRUNC) != 0;
+  if (extent.has_null && !discards) [[unlikely]] {
+    socket.demote(Reason::option);
+    return kAskKernel;
+  }
+  return request.direction == Errand::read ? receive(socket, request, extent.size)
+                                           : send(socket, request, extent.size);
+}
+
+}  // namespace
+
+long serve(int fd, const Request& request, KernelErrand& errand) {
+  if (has_threads()) {
+    ::pthread_testcancel();
+  }
+  const Section section;
+  if (self.maybe_borrowed && is_borrowed()) [[unlikely]] {
+    pin_socket(fd, Reason::inherited);
+    return kAskKernel;
+  }
+  attend();
+  long result = kAskKernel;
+  if (const SocketUse socket(fd); socket) [[likely]] {
+    result = serve_locked(*socket, request);
+    if (result == kAskKernel) {
+      errand = KernelErrand(*socket, request.direction);
+    }
+  }
+  if (result == -EAGAIN) {
+    check_on_broker_now_and_then();
+  }
+  return result;
+}
+
+}  // namespace porpoise::sockets
