@@ -81,7 +81,7 @@ void BrokerLink::leave() {
 
 bool BrokerLink::send(const Message& message, std::span<const int> fds, Duration patience) {
   const std::lock_guard hold(lock);
-  int error = send_mail(socket_.get(), message, fds);
+  int error = socket_ ? send_mail(socket_.get(), message, fds) : EPIPE;
   if (error == EAGAIN && !silent && patience > Duration::zero()) {
     pollfd room{.fd = socket_.get(), .events = POLLOUT, .revents = 0};
     const timespec limit = to_timespec(patience);

@@ -42,7 +42,7 @@ inline void attend() {
   }
 }
 
-/// For calls that never sleep, and so would not see the broker die.
+/// For calls that do not sleep in the library, and so would not see the broker die.
 void check_on_broker_now_and_then();
 
 /// Sleeps until there is mail, but at most for `limit`, and collects it.

@@ -330,6 +330,7 @@ void Socket::on_ended(Reason reason) {
   }
   const auto lease = std::exchange(state_.lease, nullptr);
   if (lease) {
+    state_.tcp_sent += replayed_bytes(lease->end);
     state_.share.end_lease();
     engagements->orphans -= lease->is_orphan ? 1 : 0;
   }

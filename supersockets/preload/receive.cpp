@@ -88,7 +88,8 @@ class Receiving : Progress {
   }
 
   [[gnu::noinline]] Step from_tcp() {
-    if (must_leave_error_for_later()) {
+    // The kernel ends a read at urgent data too.
+    if (must_leave_error_for_later() || (done != 0 && ::sockatmark(socket.descriptor()) == 1)) {
       return Step::finished;
     }
     Buffers::Pieces pieces;

@@ -104,7 +104,7 @@ long serve(int fd, const Request& request, KernelErrand& errand) {
       errand = KernelErrand(*socket, request.direction);
     }
   }
-  if (result == -EAGAIN) {
+  if (result == -EAGAIN || (result == kAskKernel && broker->descriptor() >= 0)) {
     check_on_broker_now_and_then();
   }
   return result;

@@ -44,3 +44,7 @@ foreach(file IN LISTS scenario_files)
                                         supersockets SKIP_REGULAR_EXPRESSION "OK \\(skipped=1\\)")
   endforeach()
 endforeach()
+
+foreach(file command_test.py fault_test.py namespace_test.py)
+  porpoise_add_python_tests(${file} ENVIRONMENT ${environment} LABELS supersockets)
+endforeach()

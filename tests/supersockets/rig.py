@@ -167,15 +167,15 @@ class Stream:
     """Two programs that exchange checked bytes until they are told to finish."""
 
     def __init__(self, case, server=None, client=None, address="127.0.0.1", port=7000, seed=1,
-                 prefixes=((), ()), connect_to=None):
+                 prefixes=((), ()), connect_to=None, program=PROGRAMS / "checked_stream"):
         self.case = case
-        program = PROGRAMS / "checked_stream"
         self.server = case.start([*prefixes[0], program, "listen", address, port, seed],
                                  server or case.preloaded(4))
         case.assertEqual(self.server.stdout.readline(), "listening\n")
         self.client = case.start(
             [*prefixes[1], program, "connect", *(connect_to or (address, port)), seed],
             client or case.preloaded(8))
+        case.assertEqual(self.client.stdout.readline(), "connected\n")
 
     def finish(self):
         self.client.terminate()

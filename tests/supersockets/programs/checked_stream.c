@@ -36,7 +36,7 @@ static size_t any_size(unsigned* seed) {
 }
 
 static void* send_all(void* unused) {
-  for (unsigned seed = 1; !is_stopping;) {
+  for (unsigned seed = 1; !is_stopping || sent == 0;) {
     const ssize_t size = send(connection, pattern + sent % PERIOD, any_size(&seed), MSG_NOSIGNAL);
     check(size, "send");
     sent += (size_t)size;
@@ -67,6 +67,8 @@ static int open_connection(const char* role, const char* host, const char* port)
   const int fd = socket(AF_INET, SOCK_STREAM, 0);
   if (strcmp(role, "connect") == 0) {
     check(connect(fd, (const struct sockaddr*)&address, sizeof address), "connect");
+    puts("connected");
+    fflush(stdout);
     return fd;
   }
   setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));

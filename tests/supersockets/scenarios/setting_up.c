@@ -31,7 +31,7 @@ SCENARIO(bytes_wait_for_a_late_accept) {
   }
   close(client);
   const int server = MUST(accept(listener, NULL, NULL));
-  EXPECT(read_some(server), 100);
+  EXPECT(recv(server, (char[200]){0}, 200, MSG_WAITALL), 100);
   EXPECT(read_some(server), 0);
 }
 

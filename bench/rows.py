@@ -1,0 +1,244 @@
+"""What the comparison scripts share: rows of rounds, their verdicts, and the table."""
+
+import argparse
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+ROOT = Path(__file__).resolve().parent.parent
+MIB = 1 << 20
+# Seconds after which a child is taken to hang.
+PATIENCE = 300
+
+TIME, RATE, BANDWIDTH, MEMORY, LOAD, COUNT = "ns", "1/s", "B/s", "B", "%", ""
+
+
+class Failure(Exception):
+    """Ends the run."""
+
+
+class Unavailable(Exception):
+    """Leaves a row unmeasured."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    value: float
+    p99: float | None = None
+
+
+Contender = Callable[[], Sample]
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    work: str
+    unit: str
+    ours: Contender
+    peer_name: str
+    peer: Contender | None
+    # The bound on ours / peer; without a peer, on ours itself.
+    target: float | None
+    most_rounds: int | None = None
+    # Runs before the rounds, so that it does not come between ours and the peer.
+    prepare: Callable[[], object] = lambda: None
+    # Gives a time's ratio as peer / ours, for where that is large.
+    as_gain: bool = False
+
+
+@dataclass
+class Outcome:
+    name: str
+    work: str
+    unit: str
+    peer_name: str
+    target: float | None
+    ours: Sample | None = None
+    peer: Sample | None = None
+    ratio: float | None = None
+    ratios: list[float] = field(default_factory=list)
+    verdict: str = ""
+    as_gain: bool = False
+
+    def wants_less(self) -> bool:
+        return lower_is_better(self.unit) and not self.as_gain
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def output_of(command: Sequence[object], environment: dict[str, str] | None = None) -> str:
+    words = [str(word) for word in command]
+    try:
+        done = subprocess.run(words, env=environment, capture_output=True, text=True,
+                              timeout=PATIENCE)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Failure(f"cannot run {words[0]}: {error}") from error
+    if done.returncode != 0:
+        raise Failure(f"`{' '.join(words)}` failed: {done.stderr.strip() or done.stdout.strip()}")
+    return done.stdout
+
+
+def lower_is_better(unit: str) -> bool:
+    return unit not in (RATE, BANDWIDTH)
+
+
+def build() -> Path:
+    """Builds as the other scripts do, and returns the build folder."""
+    script = ('set -e; source "$0"; build=$(build_folder release); configure release "$build"; '
+              'compile "$build" --target porpoise dis_nodemgr >&2; echo "$build"')
+    done = subprocess.run(["bash", "-c", script, ROOT / "scripts/lib/common.sh"],
+                          stdout=subprocess.PIPE, text=True)
+    if done.returncode != 0:
+        raise Failure("the build failed; scripts/demo installs the packages that it needs")
+    return Path(done.stdout.strip())
+
+
+def cpu_seconds(process: Path) -> float:
+    """From the process's CPU clock, which is finer than the ticks in /proc."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(int(process.name), ctypes.byref(clock)) != 0:
+        raise Failure(f"the process with pid {process.name} is gone")
+    return time.clock_gettime(clock.value)
+
+
+def select(rows: list[Row], wanted: str | None) -> list[Row]:
+    """The rows of these names; a name that is no row's selects all that start with it."""
+    names = [row.name for row in rows]
+    chosen: set[str] = set()
+    for word in (wanted or "").split(","):
+        matches = [word] if word in names else [name for name in names if name.startswith(word)]
+        if not matches:
+            raise Failure(f"there is no row '{word}': choose from {', '.join(names)}")
+        chosen.update(matches)
+    return [row for row in rows if row.name in chosen]
+
+
+def typical(samples: list[Sample]) -> Sample:
+    tails = [sample.p99 for sample in samples if sample.p99 is not None]
+    return Sample(median(sample.value for sample in samples), median(tails) if tails else None)
+
+
+def play(row: Row, rounds: int) -> Outcome:
+    outcome = Outcome(row.name, row.work, row.unit, row.peer_name, row.target, as_gain=row.as_gain)
+    ours: list[Sample] = []
+    peers: list[Sample] = []
+    turns = [(row.ours, ours)] + ([(row.peer, peers)] if row.peer else [])
+    try:
+        row.prepare()
+        for _ in range(min(rounds, row.most_rounds or rounds)):
+            for measure, samples in turns:
+                samples.append(measure())
+            turns.reverse()
+    except Unavailable as reason:
+        outcome.verdict = f"not measured: {reason}"
+        return outcome
+    outcome.ours = typical(ours)
+    judged = outcome.ours.value
+    if peers:
+        outcome.peer = typical(peers)
+        outcome.ratios = [(mine.value / theirs.value) ** (-1 if row.as_gain else 1)
+                          for mine, theirs in zip(ours, peers)]
+        outcome.ratio = judged = median(outcome.ratios)
+    if row.target is not None:
+        met = judged <= row.target if outcome.wants_less() else judged >= row.target
+        outcome.verdict = "met" if met else "missed"
+    return outcome
+
+
+def quantity(value: float, unit: str) -> str:
+    if unit == TIME:
+        return f"{value:.1f} ns" if value < 1000 else f"{value / 1000:.2f} µs"
+    if unit == RATE and value < 1e6:
+        return f"{value / 1000:.1f} k/s"
+    scale, symbol = {RATE: (1e6, " M/s"), BANDWIDTH: (1e9, " GB/s"), MEMORY: (MIB, " MiB"),
+                     LOAD: (1, "%"), COUNT: (1, "")}[unit]
+    digits = 2 if unit in (LOAD, COUNT) or value < 10 * scale and unit == RATE else 1
+    return f"{value / scale:.{digits}f}{symbol}"
+
+
+def cell(sample: Sample | None, unit: str) -> str:
+    if sample is None:
+        return ""
+    tail = "" if sample.p99 is None else f" ({quantity(sample.p99, unit)})"
+    return quantity(sample.value, unit) + tail
+
+
+def table_line(outcome: Outcome) -> str:
+    target = ""
+    if outcome.target is not None:
+        bound = (f"{outcome.target:g}x" if outcome.peer_name
+                 else quantity(outcome.target, outcome.unit))
+        target = f"{'≤' if outcome.wants_less() else '≥'} {bound}"
+    peer = ": ".join(filter(None, [outcome.peer_name, cell(outcome.peer, outcome.unit)]))
+    ratio = "" if outcome.ratio is None else f"{outcome.ratio:.2f}x"
+    cells = [outcome.work, cell(outcome.ours, outcome.unit), peer, ratio, target, outcome.verdict]
+    return f"| {' | '.join(cells)} |"
+
+
+def cpu_model() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return models[0] if models else os.uname().machine
+
+
+def make_parser(description: str | None, rounds: int) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("--build-dir", type=Path, help="a build or installed prefix to use, instead of building")
+    add("--rows", help="names or their beginnings, with commas (default: all)")
+    add("--list", action="store_true", help="print the rows' names and exit")
+    add("--rounds", type=round_count, default=rounds,
+        help=f"rounds for each row (default: {rounds})")
+    add("--cpus", metavar="A,B", help="the two CPUs to use")
+    add("--json", type=Path, metavar="FILE", help="also write the figures and each round's ratio")
+    add("--check", action="store_true", help="exit with 1 if a target is missed or not measured")
+    return parser
+
+
+def round_count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("--rounds must be at least 1")
+    return int(text)
+
+
+def list_rows(rows: list[Row]) -> None:
+    for row in rows:
+        print(f"{row.name:<26}{' against '.join(filter(None, [row.work, row.peer_name]))}")
+
+
+def play_all(rows: list[Row], rounds: int) -> list[Outcome]:
+    """Prints the table as it goes."""
+    outcomes = []
+    print("| Work | Ours | Peer | Ratio | Target | Result |\n|---|---|---|---|---|---|")
+    for row in rows:
+        outcomes.append(play(row, rounds))
+        print(table_line(outcomes[-1]), flush=True)
+    return outcomes
+
+
+def any_missed(outcomes: list[Outcome]) -> bool:
+    return any(outcome.verdict not in ("met", "") for outcome in outcomes)
+
+
+def run_script(work: Callable[[], int]) -> int:
+    # So that these signals, too, take the cluster down.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        return work()
+    except (Failure, OSError) as failure:
+        say(f"{Path(sys.argv[0]).name}: {failure}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
