@@ -62,6 +62,16 @@ void Matchmaker::announce(const Offer& offer, std::vector<NodeId> boards) {
       });
 }
 
+/// A board's node may have restarted, or been away when one of the two ends came.
+void Matchmaker::announce_later(Offer& offer) {
+  const auto pause = std::max<os::Clock::duration>(250ms, os::Clock::now() - offer.made);
+  offer.retry = context_.node.loop.after(pause, [this, id = offer.party.offer] {
+    if (const Offer* ours = offers_.find(id)) {
+      introduce(*ours);
+    }
+  });
+}
+
 std::optional<AdapterNo> Matchmaker::adapter_to(NodeId node) const {
   const nodemgr::Adapters& adapters = context_.node.adapters;
   for (std::size_t index = 0; index < adapters.size(); ++index) {
@@ -77,7 +87,7 @@ void Matchmaker::check(Offer& offer) {
   std::erase_if(offer.candidates,
                 [&](const Party& each) { return !std::ranges::binary_search(nodes, each.node); });
   if (offer.candidates.empty()) {
-    return;
+    return announce_later(offer);
   }
   const Party& other = offer.candidates.front();
   const auto adapter = adapter_to(other.node);
@@ -147,7 +157,7 @@ void Matchmaker::after_refusal(Offer& offer, Verdict verdict) {
   }
   if (reason == Reason::budget || reason == Reason::descriptors) {
     offers_.withdraw(offer, reason);
-  } else if (reason == Reason::no_peer || reason == Reason::untrusted) {
+  } else if (reason == Reason::no_peer || reason == Reason::untrusted || reason == Reason::manager_lost) {
     offer.candidates.erase(offer.candidates.begin());
     check(offer);
   } else {

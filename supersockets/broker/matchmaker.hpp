@@ -27,6 +27,7 @@ class Matchmaker {
   void ask(OfferId id, NodeId node, Asked question, Handler on_answer);
 
   void announce(const Offer& offer, std::vector<NodeId> boards);
+  void announce_later(Offer& offer);
   void check(Offer& offer);
   void pair(Offer& offer, const Check& checked, AdapterNo adapter);
   void after_refusal(Offer& offer, Verdict verdict);

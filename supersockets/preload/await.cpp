@@ -124,7 +124,7 @@ bool Spin::begin() const noexcept {
 bool Spin::goes_on() {
   now_ = Clock::now();
   if (end_ == Time{}) {
-    end_ = now_ + terms_.spin;
+    end_ = now_ + limit_;
   }
   attend();
   if (now_ >= end_) {

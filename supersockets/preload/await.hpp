@@ -38,7 +38,8 @@ enum class Waited : std::uint8_t { done, timed_out, interrupted };
 
 class Spin {
  public:
-  explicit Spin(const WaitTerms& terms) noexcept : terms_(terms) {}
+  explicit Spin(const WaitTerms& terms) noexcept
+      : terms_(terms), limit_(terms.spin * (std::exchange(self.has_rung, false) ? kWakeFactor : 1)) {}
 
   /// Whether this thread should spin at all.
   bool begin() const noexcept;
@@ -63,9 +64,14 @@ class Spin {
   // Most waits end within the first of these, which therefore reads no clock.
   static constexpr unsigned kRoundsPerCheck = 32;
 
+  // A peer that we have woken needs time to get up. If neither end waited for that, both would
+  // sleep through every message from then on.
+  static constexpr int kWakeFactor = 8;
+
   bool goes_on();
 
   const WaitTerms& terms_;
+  Duration limit_;
   unsigned rounds_ = 0;
   Time now_{};
   Time end_{};

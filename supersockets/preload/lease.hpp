@@ -71,7 +71,10 @@ class Lease {
   /// Whether there is nothing to do but read and write.
   [[nodiscard]] bool is_steady() const noexcept { return opened_ && started_ && !end.is_leaving(); }
 
-  void ring_far_end() const { pull_->ring(end.far); }
+  void ring_far_end() const {
+    self.has_rung = true;
+    pull_->ring(end.far);
+  }
 
   /// Takes the program's steps towards TCP. Unless `at_once`, what is in the ring is read first.
   void leave(Reason reason, bool at_once);

@@ -27,6 +27,7 @@ using SignalBits = std::uint64_t;
 struct ThreadState {
   bool inside = false;
   bool maybe_borrowed = false;  ///< The child of a vfork has been here.
+  bool has_rung = false;        ///< It has woken a peer since it last waited.
   std::uint16_t peer_cpu = 0;   ///< The mark of the CPU that this thread last heard from.
   std::atomic<SignalBits> postponed = 0;
   std::atomic<SignalBits> blocked_by_us = 0;
