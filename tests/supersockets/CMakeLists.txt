@@ -1,5 +1,12 @@
 include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
 
+porpoise_test(sockets_test SOURCES rules_test.cpp stream_test.cpp LIBRARIES sockets_broker)
+
+# A sanitizer's runtime wraps the same functions and signals, and must be loaded first.
+if(PORPOISE_SANITIZE)
+  return()
+endif()
+
 set(scenario_files
     scenarios/bypasses.c
     scenarios/data.c
@@ -21,8 +28,7 @@ endfunction()
 socket_program(socket_scenario scenarios/harness.c ${scenario_files})
 socket_program(checked_stream programs/checked_stream.c)
 socket_program(static_echo programs/static_echo.c)
-target_compile_options(static_echo PRIVATE -fno-sanitize=all)
-target_link_options(static_echo PRIVATE -static -fno-sanitize=all)
+target_link_options(static_echo PRIVATE -static)
 
 add_library(early_library MODULE programs/early_library.c)
 target_link_libraries(early_library PRIVATE porpoise_settings)

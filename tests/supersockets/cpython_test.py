@@ -14,8 +14,10 @@ class CPythonSuites(rig.Case):
     def start_suite(self, suite, name, environment):
         (self.home / name).mkdir()
         ignored = [word for pattern in NOT_OURS for word in ("--ignore", pattern)]
+        # That suite asks for leave to use the network, though it stays on loopback.
+        resources = ["--use", "network"] if suite == "test_socketserver" else []
         with open(self.home / name / "log", "w") as log:
-            return self.start(["/usr/bin/python3.11", "-m", "test", "-v", "--junit-xml",
+            return self.start(["/usr/bin/python3.11", "-m", "test", "-v", *resources, "--junit-xml",
                                self.home / name / "results.xml", *ignored, suite],
                               environment, cwd=self.home / name, stdout=log)
 
@@ -36,7 +38,7 @@ class CPythonSuites(rig.Case):
         differences = {name: (plain.get(name), ours.get(name)) for name in {*plain, *ours}
                        if plain.get(name) != ours.get(name)}
         self.assertEqual(differences, {}, (self.home / "ours/log").read_text()[-6000:])
-        self.assertEqual(self.crossed() > 0, uses_tcp)
+        self.assertEqual(self.totals()["fabric_bytes"] > 0, uses_tcp)
 
     def test_socket(self):
         self.compare("test_socket", 400)
