@@ -119,8 +119,8 @@ Peers::Handlers Node::peer_handlers() {
             TRY(switchboard_->route_to(from));
             return {};
           },
-          .on_broker_question =
-              [this](NodeId from, const std::string& question) -> Result<std::string> {
+          .on_broker_question = [this](NodeId from,
+                                       const std::string& question) -> Result<std::string> {
             TRY(switchboard_->check_member(from));
             return broker_->answer(from, question);
           },

@@ -215,7 +215,8 @@ Result<local::SocketSummary> Program::serve(const local::GetSockets& /*request*/
 }
 
 Result<local::SocketPage> Program::serve(const local::ListSockets& request) const {
-  return programs_.broker().page(request, require_admin() ? std::nullopt : std::optional(user_.uid));
+  return programs_.broker().page(request,
+                                 require_admin() ? std::nullopt : std::optional(user_.uid));
 }
 
 Result<local::Done> Program::serve(const local::SetSockets& request) const {

@@ -67,7 +67,8 @@ std::optional<Endpoint> Endpoint::of(const sockaddr_storage& name) noexcept {
 
 std::pair<sockaddr_storage, socklen_t> Endpoint::name() const noexcept {
   if (is_ipv4()) {
-    sockaddr_in four{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {}, .sin_zero = {}};
+    sockaddr_in four{
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {}, .sin_zero = {}};
     std::memcpy(&four.sin_addr, &address.bytes[kMappedPrefix.size()], sizeof four.sin_addr);
     return stored(four);
   }

@@ -57,7 +57,8 @@ void add_down_command(CLI::App& local) {
 Result<> add_preload() {
   std::error_code error;
   const auto program = std::filesystem::read_symlink("/proc/self/exe", error);
-  const auto library = (program.parent_path() / PORPOISE_BIN_TO_LIB / kPreloadFile).lexically_normal();
+  const auto library =
+      (program.parent_path() / PORPOISE_BIN_TO_LIB / kPreloadFile).lexically_normal();
   if (!std::filesystem::exists(library, error)) {
     return fail(Errc::not_found, "{} is missing; install Porpoise again", library.native());
   }
@@ -91,7 +92,8 @@ Result<> choose_cluster(std::optional<NodeId> wanted) {
   return {};
 }
 
-Result<int> become(std::optional<NodeId> wanted, bool with_sockets, std::vector<std::string> words) {
+Result<int> become(std::optional<NodeId> wanted, bool with_sockets,
+                   std::vector<std::string> words) {
   const Result<> chosen = choose_cluster(wanted);
   // A socket program needs no cluster, and is accelerated once there is one.
   if (!chosen && with_sockets && chosen.error().code() == Errc::no_node_manager) {

@@ -48,7 +48,8 @@ sockets::Endpoint endpoint_in(std::string_view text) {
 template <class T>
 T read_at(std::ifstream& file, std::uint64_t offset) {
   T value{};
-  file.seekg(static_cast<std::streamoff>(offset)).read(reinterpret_cast<char*>(&value), sizeof value);
+  file.seekg(static_cast<std::streamoff>(offset))
+      .read(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
@@ -128,9 +129,10 @@ Result<> SocketProgram::check_visible() const {
   if (std::ifstream(path("maps"))) {
     return {};
   }
-  return errno == ENOENT ? fail(Errc::not_found, "there is no process {}", pid_)
-                         : fail(Errc::permission_denied,
-                                "process {} is not yours to look at; ask as its user or as root", pid_);
+  return errno == ENOENT
+             ? fail(Errc::not_found, "there is no process {}", pid_)
+             : fail(Errc::permission_denied,
+                    "process {} is not yours to look at; ask as its user or as root", pid_);
 }
 
 bool SocketProgram::is_preloaded() const {

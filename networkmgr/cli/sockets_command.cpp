@@ -12,7 +12,8 @@ struct SocketChange {
   local::SetSockets request;
 };
 
-Result<> set_on_node(const std::filesystem::path& dir, NodeId node, const local::SetSockets& request) {
+Result<> set_on_node(const std::filesystem::path& dir, NodeId node,
+                     const local::SetSockets& request) {
   auto client = TRY(local::BlockingClient::connect(dir, node));
   TRY(client.ask(request));
   return {};

@@ -63,10 +63,13 @@ void add_unlisted(const SocketProgram& program, Reason reason, SocketSurvey& sur
     listed.insert(row.status.inode);
   }
   const auto known = survey.programs.find(program.pid());
-  const auto node = known != survey.programs.end() ? std::optional(known->second.first) : std::nullopt;
+  const auto node =
+      known != survey.programs.end() ? std::optional(known->second.first) : std::nullopt;
   for (const KernelConnection& connection : program.connections()) {
     if (!listed.contains(connection.inode)) {
-      survey.rows.push_back({node, program.pid(), program.uid(),
+      survey.rows.push_back({node,
+                             program.pid(),
+                             program.uid(),
                              {.inode = connection.inode,
                               .local = connection.route.local.text(),
                               .remote = connection.route.remote.text(),
@@ -87,7 +90,8 @@ SocketJson to_json(const SocketRow& row) {
                   {"fabric_bytes_sent", status.sent},
                   {"fabric_bytes_received", status.received}};
   if (status.far) {
-    json.update({{"peer_node", number(status.far->node)}, {"adapter", number(status.far->adapter)}});
+    json.update(
+        {{"peer_node", number(status.far->node)}, {"adapter", number(status.far->adapter)}});
   } else {
     json.update({{"reason", name(row.reason())}, {"explanation", explanation(row.reason())}});
   }
@@ -101,9 +105,12 @@ SocketJson counters_of(const local::SocketSummary& summary) {
       demotions[std::string(name(sockets::to_reason(reason)))] = summary.demotions[reason];
     }
   }
-  return {{"fabric_bytes", summary.fabric_bytes}, {"replayed_bytes", summary.replayed_bytes},
-          {"accelerated", summary.leases},        {"memory_bytes", summary.memory},
-          {"promotions", summary.promotions},     {"demotions", demotions},
+  return {{"fabric_bytes", summary.fabric_bytes},
+          {"replayed_bytes", summary.replayed_bytes},
+          {"accelerated", summary.leases},
+          {"memory_bytes", summary.memory},
+          {"promotions", summary.promotions},
+          {"demotions", demotions},
           {"resets", summary.resets}};
 }
 
@@ -190,8 +197,8 @@ std::vector<std::string> findings_on(const SocketProgram& program, const fs::pat
     if (!summary) {
       findings.emplace_back(summary.error().message());
     } else if (!summary->on) {
-      findings.push_back(fmt::format("sockets are off on node {}; `porpoise sockets on` ends that",
-                                     number(node)));
+      findings.push_back(
+          fmt::format("sockets are off on node {}; `porpoise sockets on` ends that", number(node)));
     }
   }
   if (known != survey->programs.end() && !known->second.second.empty()) {
@@ -247,7 +254,8 @@ Result<int> explain_program(pid_t pid, bool as_json) {
   if (findings.empty()) {
     add_unlisted(program, Reason::little_traffic, own);
   }
-  const auto accelerated = std::ranges::count_if(own.rows, [](auto& row) { return !!row.status.far; });
+  const auto accelerated =
+      std::ranges::count_if(own.rows, [](auto& row) { return !!row.status.far; });
   if (as_json) {
     print_with_rows({{"pid", pid},
                      {"program", program.name()},

@@ -36,7 +36,8 @@ class Client {
     std::function<void(Client&)> on_gone;  ///< May destroy the client.
   };
 
-  Client(std::uint64_t serial, os::Fd socket, os::Credentials user, nodemgr::Accounts::Charge charge)
+  Client(std::uint64_t serial, os::Fd socket, os::Credentials user,
+         nodemgr::Accounts::Charge charge)
       : serial_(serial),
         socket_(std::move(socket)),
         user_(std::move(user)),

@@ -51,7 +51,8 @@ void Tenancy::advance() {
   if (!is_lent_) {
     settle_sent(end_);
   }
-  if (must_freeze_ || is_frozen(end_) || unconsumed(end_) == 0 || end_.near->requests.leaving != 0) {
+  if (must_freeze_ || is_frozen(end_) || unconsumed(end_) == 0 ||
+      end_.near->requests.leaving != 0) {
     consumed_ = freeze(end_);
   }
   if (far_broker_is_lost_ || elapsed >= kLongestAnswerTime) {

@@ -29,7 +29,8 @@ std::optional<std::uint64_t> network_of(int socket) {
 bool is_admin(uid_t user) { return user == 0 || user == ::geteuid(); }
 
 bool is_in_our_namespace(int socket) {
-  static const auto kOurs = network_of(os::Fd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get());
+  static const auto kOurs =
+      network_of(os::Fd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get());
   return kOurs && network_of(socket) == kOurs;
 }
 

@@ -37,7 +37,8 @@ template <class Asked, class Handler>
 void Matchmaker::ask(OfferId id, NodeId node, Asked question, Handler on_answer) {
   context_.exchange.ask(node, std::move(question),
                         [this, id, on_answer](Result<typename Asked::Answer> answer) mutable {
-                          if (Offer* offer = offers_.find(id); offer != nullptr && !offer->tenancy) {
+                          if (Offer* offer = offers_.find(id);
+                              offer != nullptr && !offer->tenancy) {
                             on_answer(*offer, std::move(answer));
                           }
                         });
@@ -126,11 +127,11 @@ void Matchmaker::pair(Offer& offer, const Check& checked, AdapterNo adapter) {
   offer.is_pairing = true;
   // Counted from now, or a burst of offers would all find room.
   context_.memory += Tenancy::kLargestCost;
-  std::shared_ptr<void> reservation(nullptr, [this](void* /*none*/) {
-    context_.memory -= Tenancy::kLargestCost;
-  });
+  std::shared_ptr<void> reservation(
+      nullptr, [this](void* /*none*/) { context_.memory -= Tenancy::kLargestCost; });
   local::ConnectionEnd end{far, std::move(dialled->ticket), *inbox};
-  ask(offer.party.offer, far.node, Pair{checked, adapter, terms_of(offer, std::move(dialled->call))},
+  ask(offer.party.offer, far.node,
+      Pair{checked, adapter, terms_of(offer, std::move(dialled->call))},
       [this, &through, end, reservation, callee = checked.callee](
           Offer& ours, const Result<Paired>& paired) mutable {
         ours.is_pairing = false;
@@ -157,7 +158,8 @@ void Matchmaker::after_refusal(Offer& offer, Verdict verdict) {
   }
   if (reason == Reason::budget || reason == Reason::descriptors) {
     offers_.withdraw(offer, reason);
-  } else if (reason == Reason::no_peer || reason == Reason::untrusted || reason == Reason::manager_lost) {
+  } else if (reason == Reason::no_peer || reason == Reason::untrusted ||
+             reason == Reason::manager_lost) {
     offer.candidates.erase(offer.candidates.begin());
     check(offer);
   } else {
@@ -168,8 +170,8 @@ void Matchmaker::after_refusal(Offer& offer, Verdict verdict) {
 
 void Matchmaker::retry(Offer& offer) {
   // Looking at a link costs nothing.
-  const bool is_cheap = offer.listing->reason == Reason::link_down && offer.candidates.size() == 1 &&
-                        !adapter_to(offer.candidates.front().node);
+  const bool is_cheap = offer.listing->reason == Reason::link_down &&
+                        offer.candidates.size() == 1 && !adapter_to(offer.candidates.front().node);
   offer.pause = std::min(offer.pause * 2, is_cheap ? 20ms : 1000ms);
   const std::chrono::microseconds jitter(os::random_number() % 1000);
   offer.retry = context_.node.loop.after(offer.pause + jitter, [this, id = offer.party.offer] {
@@ -231,8 +233,8 @@ Paired Matchmaker::answer(const Pair& question) {
     return {{Reason::link_down}};
   }
   // First, so that any refusal below also drops the caller's line.
-  auto ticket =
-      adapters[number(question.adapter)]->pick_up(question.check.caller.node, question.terms.fabric);
+  auto ticket = adapters[number(question.adapter)]->pick_up(question.check.caller.node,
+                                                            question.terms.fabric);
   const Verdict verdict = ticket ? answer(question.check) : Verdict{reason_for(ticket.error())};
   if (verdict.refusal != Reason::none || verdict.is_busy) {
     return {verdict};

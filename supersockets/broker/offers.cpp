@@ -48,18 +48,19 @@ void Offers::for_each(const std::function<void(Offer&)>& visit) {
 Result<> Offers::lease(Offer& offer, const local::ConnectionEnd& end, Tenancy::Partner partner) {
   auto tenancy = TRY(Tenancy::open(context_, end, offer.bell));
   Tenancy::Handlers handlers{
-      .tell_program = [owner = offer.owner](Message message, std::vector<os::SharedFd> fds) {
-        owner.tell(message, std::move(fds));
-      },
-      .on_finished = [this, id = offer.party.offer](Reason reason, std::uint64_t consumed) {
-        final_offsets_[id] = consumed;
-        final_offsets_order_.push_back(id);
-        if (final_offsets_order_.size() > kFinalOffsetsKept) {
-          final_offsets_.erase(final_offsets_order_.front());
-          final_offsets_order_.pop_front();
-        }
-        remove(id, reason);
-      }};
+      .tell_program = [owner = offer.owner](
+                          Message message,
+                          std::vector<os::SharedFd> fds) { owner.tell(message, std::move(fds)); },
+      .on_finished =
+          [this, id = offer.party.offer](Reason reason, std::uint64_t consumed) {
+            final_offsets_[id] = consumed;
+            final_offsets_order_.push_back(id);
+            if (final_offsets_order_.size() > kFinalOffsetsKept) {
+              final_offsets_.erase(final_offsets_order_.front());
+              final_offsets_order_.pop_front();
+            }
+            remove(id, reason);
+          }};
   TRY(tenancy->begin(offer.socket.get(), offer.window, std::move(partner), offer.listing,
                      std::move(handlers)));
   offer.tenancy = std::move(tenancy);

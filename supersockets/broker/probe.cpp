@@ -12,7 +12,8 @@ constexpr std::size_t kMostRemembered = 1024;
 std::optional<std::uint16_t> bind_to(int socket, const Address& address) {
   auto [name, size] = Endpoint{address, 0}.name();
   auto* const plain = reinterpret_cast<sockaddr*>(&name);
-  const bool is_bound = ::bind(socket, plain, size) == 0 && ::getsockname(socket, plain, &size) == 0;
+  const bool is_bound =
+      ::bind(socket, plain, size) == 0 && ::getsockname(socket, plain, &size) == 0;
   const auto bound = is_bound ? Endpoint::of(name) : std::nullopt;
   return bound ? std::optional(bound->port) : std::nullopt;
 }

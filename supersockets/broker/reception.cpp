@@ -43,8 +43,8 @@ Result<> Reception::listen() {
 Result<> Reception::admit(os::Fd socket) {
   os::Credentials user = TRY(os::peer_credentials(socket.get()));
   nodemgr::Accounts::Charge charge = TRY(context_.node.accounts.charge_object(user.uid));
-  auto client =
-      std::make_shared<Client>(++last_serial_, std::move(socket), std::move(user), std::move(charge));
+  auto client = std::make_shared<Client>(++last_serial_, std::move(socket), std::move(user),
+                                         std::move(charge));
   TRY(client->attach(context_.node.loop,
                      {.on_mail = [this](Client& from, Mail& mail) { on_mail(from, mail); },
                       .on_gone = [this](Client& gone) { on_gone(gone); }}));
@@ -150,7 +150,8 @@ void Reception::release(Client& client, const Message& message) {
     client.listings.erase(listed);
   }
   if (Offer* offer = listing->offer ? offers_.find(*listing->offer) : nullptr) {
-    offers_.withdraw(*offer, message.reason != Reason::none ? message.reason : Reason::unknown, true);
+    offers_.withdraw(*offer, message.reason != Reason::none ? message.reason : Reason::unknown,
+                     true);
   }
 }
 

@@ -105,7 +105,8 @@ Result<Rules> Rules::parse(std::string_view text) {
     return fail(Errc::invalid_argument, "the rules may have {} bytes, not {}", kMaxRulesBytes,
                 text.size());
   }
-  if (constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF"; text.starts_with(kByteOrderMark)) {
+  if (constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+      text.starts_with(kByteOrderMark)) {
     text.remove_prefix(kByteOrderMark.size());
   }
   Rules rules;

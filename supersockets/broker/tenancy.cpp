@@ -187,12 +187,14 @@ std::optional<Reason> Tenancy::reason_to_leave(os::Deadline now) {
   const std::uint64_t credit = end_.near->credit.consumed;
   const bool is_full = counted_sent_ > credit && counted_sent_ - credit > window_ - window_ / 4;
   // TCP would have taken far more, and the reader may be waiting for the writer to finish.
-  if (credit_.after(is_full ? credit : UINT64_MAX, now) >= 50ms && is_full) {
+  if (credit_.after(is_full ? end_.far_progress() : UINT64_MAX, now) >= 50ms && is_full) {
     return Reason::stalled;
   }
   // The program may be waiting for them in a way that we do not see.
   const bool has_unread = unconsumed(end_) != 0;
-  if (reading_.after(has_unread ? counted_received_ : UINT64_MAX, now) >= 1s && has_unread) {
+  const std::uint64_t taken =
+      has_unread && counted_received_ == 0 ? tcp::taken(socket_) : counted_received_;
+  if (reading_.after(has_unread ? taken : UINT64_MAX, now) >= 1s && has_unread) {
     return Reason::unread;
   }
   const auto idle_limit = now - context_.short_of_memory < 2s ? 1s : 10s;

@@ -30,8 +30,8 @@ class Tenancy {
   Tenancy& operator=(const Tenancy&) = delete;
   ~Tenancy();
 
-  Result<> begin(int socket, std::uint32_t window, Partner partner, std::shared_ptr<Listing> listing,
-                 Handlers handlers);
+  Result<> begin(int socket, std::uint32_t window, Partner partner,
+                 std::shared_ptr<Listing> listing, Handlers handlers);
 
   /// `at_once` if this end's program needs it, and will not read the ring any more.
   void leave(Reason reason, bool at_once = false);

@@ -149,8 +149,8 @@ Waited sleep_until(const WaitTerms& terms, const std::function<bool(Vigil&)>& lo
       sleep.has_mail() ? collect_mail() : attend();
     }
     // A ppoll() that failed, as it does with too many descriptors, has told us nothing.
-    const bool has_news = (slept < 0 && slept != -EINTR) ||
-                          std::ranges::any_of(before.descriptors, &pollfd::revents);
+    const bool has_news =
+        (slept < 0 && slept != -EINTR) || std::ranges::any_of(before.descriptors, &pollfd::revents);
     Vigil after{.kernel = has_news ? Vigil::Kernel::has_news : Vigil::Kernel::is_quiet};
     if (look(after)) {
       return Waited::done;

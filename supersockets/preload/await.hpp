@@ -39,7 +39,8 @@ enum class Waited : std::uint8_t { done, timed_out, interrupted };
 class Spin {
  public:
   explicit Spin(const WaitTerms& terms) noexcept
-      : terms_(terms), limit_(terms.spin * (std::exchange(self.has_rung, false) ? kWakeFactor : 1)) {}
+      : terms_(terms),
+        limit_(terms.spin * (std::exchange(self.has_rung, false) ? kWakeFactor : 1)) {}
 
   /// Whether this thread should spin at all.
   bool begin() const noexcept;

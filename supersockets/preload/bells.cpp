@@ -33,7 +33,8 @@ void Pull::ring(const void* far_inbox) const {
 }
 
 bool Bells::create(std::uint8_t bell) {
-  return bells_[bell] || bells_[bell].copy_of(os::Fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)).get());
+  return bells_[bell] ||
+         bells_[bell].copy_of(os::Fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)).get());
 }
 
 std::optional<std::uint8_t> Bells::own_bell() {

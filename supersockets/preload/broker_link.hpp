@@ -20,8 +20,8 @@ class BrokerLink {
 
   [[nodiscard]] bool has_mail() const noexcept {
     const Mailbox* mailbox = mailbox_.load(std::memory_order_acquire);
-    return mailbox != nullptr && mailbox->sent.load(std::memory_order_relaxed) !=
-                                     seen_.load(std::memory_order_relaxed);
+    return mailbox != nullptr &&
+           mailbox->sent.load(std::memory_order_relaxed) != seen_.load(std::memory_order_relaxed);
   }
 
   /// Readable with mail, and once the broker is dead. Negative if there is no connection.

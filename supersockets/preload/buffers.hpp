@@ -19,9 +19,9 @@ class Buffers {
   Buffers() = default;
   explicit Buffers(std::span<const iovec> pieces) noexcept : pieces_(pieces) {}
 
-  void copy_to(const Stretch& ring) const noexcept {
-    copy(ring, [](std::byte* ours, std::byte* theirs, std::size_t size) {
-      copier::copy(ours, theirs, size, copier::Route::cached);
+  void copy_to(const Stretch& ring, copier::Route route) const noexcept {
+    copy(ring, [route](std::byte* ours, std::byte* theirs, std::size_t size) {
+      copier::copy(ours, theirs, size, route);
     });
   }
 

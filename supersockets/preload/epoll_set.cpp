@@ -90,6 +90,14 @@ void SetRef::refresh(Members& members) const {
   }
 }
 
+std::uint64_t SetRef::waits() const noexcept {
+  return set_->waits_.load(std::memory_order_relaxed);
+}
+
+void SetRef::note_wait() const noexcept {
+  set_->waits_.store(waits() + 1, std::memory_order_relaxed);
+}
+
 std::size_t SetRef::turn() const noexcept { return set_->turn_.load(std::memory_order_relaxed); }
 
 void SetRef::advance_turn(std::size_t steps) const noexcept {

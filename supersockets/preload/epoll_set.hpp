@@ -38,6 +38,10 @@ class SetRef {
 
   // ---- For waiters.
 
+  /// Changes with each wait, unless two race.
+  [[nodiscard]] std::uint64_t waits() const noexcept;
+  void note_wait() const noexcept;
+
   struct Members {
     std::vector<Socket*> sockets;
     std::uint64_t version = 0;
@@ -94,6 +98,7 @@ class EpollSet : public Object {
   std::atomic<std::size_t> member_count_ = 0;
   std::atomic<std::uint64_t> version_ = 1;
   std::atomic<std::size_t> turn_ = 0;
+  std::atomic<std::uint64_t> waits_ = 0;
   std::atomic<bool> exposed_ = false;
   std::atomic<bool> inherited_ = false;
   unsigned sleepers_ = 0;

@@ -59,6 +59,9 @@ class Epolling {
         look_at_kernel(vigil);
       }
     }
+    if (!edges_in_kernel_.empty()) [[unlikely]] {
+      fetch_edges_and_take_over(vigil);
+    }
     if (is_full()) {
       set_.advance_turn(visited);
     }
@@ -84,6 +87,10 @@ class Epolling {
       belongs |= each.set == set_;
       if (each.set == set_ && !each.in_kernel && !each.spent && !is_full()) {
         report(each, socket->readiness(each.event.events, vigil, each.is_edge_triggered()));
+      } else if (each.set == set_ && each.awaits_wait() && socket->lease()) [[unlikely]] {
+        Vigil aside;
+        edges_in_kernel_.push_back(
+            {&member, socket->id(), each.fd, socket->readiness(each.event.events, aside, true)});
       }
     }
     if (socket && (!belongs || !socket->is_attended())) {
@@ -92,6 +99,28 @@ class Epolling {
       remove_closed(member);
     }
     return found_ != before;
+  }
+
+  /// Once the kernel has no edge left, what was ready before we asked counts as reported.
+  void fetch_edges_and_take_over(Vigil& vigil) {
+    // The kernel would repeat the levels that it has just reported.
+    const bool may_ask = !is_full() && !kernel_had_news_;
+    if (may_ask) {
+      look_at_kernel({.kernel = Vigil::Kernel::has_news, .now = vigil.now});
+    }
+    for (const EdgeInKernel& edge : std::exchange(edges_in_kernel_, {})) {
+      const SocketUse socket(*edge.socket);
+      if (!may_ask || is_full() || !socket || socket->id() != edge.id || !socket->lease()) {
+        continue;
+      }
+      for (Registration& each : socket->registrations().all()) {
+        if (each.set == set_ && each.fd == edge.fd && each.awaits_wait()) {
+          each.take_from_kernel(edge.before);
+        }
+      }
+      socket->tend();
+    }
+    vigil.nap_at_most(Duration::zero());
   }
 
   void remove_closed(Socket& member) {
@@ -115,7 +144,8 @@ class Epolling {
     const std::span room = events_.subspan(found_);
     const long count =
         from_libc(::epoll_wait(call_.set_fd, room.data(), static_cast<int>(room.size()), 0));
-    pace_.note_asked(vigil, count != 0);
+    kernel_had_news_ = count != 0;
+    pace_.note_asked(vigil, kernel_had_news_);
     if (count < 0) {
       error_ = count;
     } else {
@@ -129,6 +159,13 @@ class Epolling {
     }
   }
 
+  struct EdgeInKernel {
+    Socket* socket;
+    SocketId id;
+    int fd;
+    Readiness before;
+  };
+
   SetRef set_;
   const EpollWait& call_;
   std::span<epoll_event> events_;
@@ -136,7 +173,9 @@ class Epolling {
   SetRef::Members members_;
   std::size_t found_ = 0;
   long error_ = 0;
+  std::vector<EdgeInKernel> edges_in_kernel_;
   bool has_asked_kernel_ = false;
+  bool kernel_had_news_ = false;
   bool is_asleep_ = false;
 };
 
@@ -222,6 +261,7 @@ int serve_epoll_wait(const EpollWait& call, const std::function<int()>& in_kerne
         claim_sockets_in(set);
       }
       attend();
+      set.note_wait();
       if (!kernel_wait.begin(timeout)) {
         result = Epolling(set, call).run(timeout);
       }

@@ -8,7 +8,8 @@
 namespace porpoise::sockets {
 
 /// Returns 0 or -errno, or nothing if the call is the kernel's.
-std::optional<long> serve_epoll_control(int set_fd, int operation, int fd, const epoll_event* event);
+std::optional<long> serve_epoll_control(int set_fd, int operation, int fd,
+                                        const epoll_event* event);
 
 struct EpollWait {
   int set_fd;

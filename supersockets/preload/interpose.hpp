@@ -60,6 +60,6 @@ class Next {
   NEW_ENTRY(Result, name, parameters)
 
 /// Exports a stand-in of the same file under a second name.
-#define SAME_AS(name, second) \
-  extern "C" [[gnu::visibility("default"), gnu::alias(#name)]] decltype(our_##name) \
-      our_##second __asm__(#second)
+#define SAME_AS(name, second)              \
+  extern "C" [[gnu::visibility("default"), \
+               gnu::alias(#name)]] decltype(our_##name) our_##second __asm__(#second)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supersockets/preload/bells.hpp"
+#include "supersockets/preload/store_choice.hpp"
 #include "supersockets/stream/handover.hpp"
 #include "supersockets/stream/reader.hpp"
 #include "supersockets/stream/writer.hpp"
@@ -50,7 +51,11 @@ class Lease {
   void start_outgoing(int socket, std::uint64_t sent, std::uint64_t mark);
   [[nodiscard]] bool is_started() const noexcept { return started_; }
 
-  /// `taken` bytes have been read from TCP.
+  /// In these two, `taken` bytes have been read from TCP.
+  void note_taken_from_tcp(std::uint64_t taken) const noexcept {
+    end.far->credit.taken_from_tcp.store(taken, std::memory_order_relaxed);
+    end.fence();  // Only sends it off.
+  }
   Way incoming(std::uint64_t taken) noexcept {
     if (!opened_ || is_frozen(end)) [[unlikely]] {
       return Way::tcp;
@@ -91,9 +96,10 @@ class Lease {
   const Duration spin;
   Reader reader;
   Writer writer;
+  StoreChoice store_choice;
   bool is_orphan = false;
   Time flowing_until{};  ///< Until then a full ring is taken for a busy reader, not a stalled one.
-  std::uint64_t credit_when_full = 0;
+  std::uint64_t progress_when_full = 0;
 
  private:
   Mappings mappings_;

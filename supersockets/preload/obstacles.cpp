@@ -38,26 +38,16 @@ constexpr std::array kUsualValues = std::to_array<Usual>({
 });
 
 constexpr std::array kHarmless = std::to_array<Option>({
-    {SOL_SOCKET, SO_KEEPALIVE},
-    {SOL_SOCKET, SO_REUSEADDR},
-    {SOL_SOCKET, SO_REUSEPORT},
-    {SOL_SOCKET, SO_RCVBUF},
-    {SOL_SOCKET, SO_RCVTIMEO},
-    {SOL_SOCKET, SO_SNDTIMEO},
-    {SOL_SOCKET, SO_PRIORITY},
-    {SOL_SOCKET, SO_OOBINLINE},
-    {SOL_SOCKET, SO_BUSY_POLL},
-    {IPPROTO_TCP, TCP_NODELAY},
-    {IPPROTO_TCP, TCP_CORK},
-    {IPPROTO_TCP, TCP_QUICKACK},
-    {IPPROTO_TCP, TCP_KEEPIDLE},
-    {IPPROTO_TCP, TCP_KEEPINTVL},
-    {IPPROTO_TCP, TCP_KEEPCNT},
-    {IPPROTO_TCP, TCP_USER_TIMEOUT},
-    {IPPROTO_TCP, TCP_CONGESTION},
-    {IPPROTO_IP, IP_TOS},
-    {IPPROTO_IP, IP_TTL},
-    {IPPROTO_IPV6, IPV6_TCLASS},
+    {SOL_SOCKET, SO_KEEPALIVE},    {SOL_SOCKET, SO_REUSEADDR},
+    {SOL_SOCKET, SO_REUSEPORT},    {SOL_SOCKET, SO_RCVBUF},
+    {SOL_SOCKET, SO_RCVTIMEO},     {SOL_SOCKET, SO_SNDTIMEO},
+    {SOL_SOCKET, SO_PRIORITY},     {SOL_SOCKET, SO_OOBINLINE},
+    {SOL_SOCKET, SO_BUSY_POLL},    {IPPROTO_TCP, TCP_NODELAY},
+    {IPPROTO_TCP, TCP_CORK},       {IPPROTO_TCP, TCP_QUICKACK},
+    {IPPROTO_TCP, TCP_KEEPIDLE},   {IPPROTO_TCP, TCP_KEEPINTVL},
+    {IPPROTO_TCP, TCP_KEEPCNT},    {IPPROTO_TCP, TCP_USER_TIMEOUT},
+    {IPPROTO_TCP, TCP_CONGESTION}, {IPPROTO_IP, IP_TOS},
+    {IPPROTO_IP, IP_TTL},          {IPPROTO_IPV6, IPV6_TCLASS},
 });
 
 constexpr std::array kHidden = std::to_array<Option>({
@@ -115,7 +105,8 @@ os::Fd make_probe(int socket) {
   if (!route || route->stays_in_namespace()) {
     return {};
   }
-  return os::Fd(::socket(route->local.is_ipv4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return os::Fd(
+      ::socket(route->local.is_ipv4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 }
 
 }  // namespace porpoise::sockets

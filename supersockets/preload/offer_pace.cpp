@@ -15,9 +15,7 @@ constexpr unsigned kMostVainOffers = 7 * kVainOffersPerDoubling;
 /// A process whose peers are plain, or whose connections end soon, offers later and later.
 constinit std::atomic<unsigned> vain_offers = 0;
 
-std::int64_t threshold() {
-  return OfferPace::kThreshold << (vain_offers / kVainOffersPerDoubling);
-}
+std::int64_t threshold() { return OfferPace::kThreshold << (vain_offers / kVainOffersPerDoubling); }
 
 }  // namespace
 
@@ -66,6 +64,7 @@ void OfferPace::note_end(Reason reason, bool had_lease) noexcept {
       not_before_ = now + 1s;
       break;
     default:
+      stalls_ /= 2;
       break;
   }
 }

@@ -16,7 +16,8 @@ namespace {
 enum class Rules : std::uint8_t { poll, select };
 
 constexpr std::array<short, 3> kAskedBySet{POLLIN, POLLOUT, POLLPRI};
-constexpr std::array<short, 3> kCountedBySet{POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
+constexpr std::array<short, 3> kCountedBySet{POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR,
+                                             POLLPRI};
 
 bool is_in_set(const pollfd& entry, std::size_t set) {
   return (entry.events & kAskedBySet[set]) != 0 && (entry.revents & kCountedBySet[set]) != 0;
@@ -144,7 +145,8 @@ bool needs_attendance(std::span<const pollfd> entries, Duration timeout, KernelP
       is_attended |= static_cast<const Socket*>(object)->is_attended();
     }
   }
-  for (const pollfd* entry = entries.data(); !is_attended && entry != &entries.back() + 1; ++entry) {
+  for (const pollfd* entry = entries.data(); !is_attended && entry != &entries.back() + 1;
+       ++entry) {
     if (const SocketUse socket(entry->fd); socket) {
       socket->tend();
       is_attended = socket->is_attended();

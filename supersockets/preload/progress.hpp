@@ -57,8 +57,8 @@ class Progress {
     };
     const WaitTerms terms{
         .deadline = deadline, .spin = lease ? lease->spin : Duration(), .held = &socket.lock};
-    const Waited waited =
-        await(terms, look, [&] { return !is_steady || stirred(*lease) || lease->end.is_leaving(); });
+    const Waited waited = await(
+        terms, look, [&] { return !is_steady || stirred(*lease) || lease->end.is_leaving(); });
     if (waited == Waited::interrupted) {
       const bool restarts = deadline == Time::max() && postponed_signals_restart();
       return fail(restarts ? kStartAgain : -EINTR);

@@ -207,7 +207,7 @@ void Socket::on_lease(const Mail& mail) {
   }
   attended_ = true;
   if (state_.registrations.alert(*this, state_.bell)) {
-    state_.registrations.take_over();
+    state_.registrations.take_over(descriptor());
   } else {
     release(Reason::epoll);
   }
@@ -250,7 +250,8 @@ void Socket::open_incoming() {
 }
 
 void Socket::start_outgoing() {
-  if (!state_.lease->may_start() || errands(Errand::write) != 0 || state_.stage != Stage::offered) {
+  if (!state_.lease->may_start() || errands(Errand::write) != 0 || state_.stage != Stage::offered ||
+      state_.registrations.any_awaits_wait()) {
     return;
   }
   const std::uint64_t mark = tcp::written(descriptor());
@@ -278,7 +279,8 @@ void Socket::demote(Reason reason) {
   note_use();
   if (is_engaged()) {
     release(reason);
-    const bool is_in_use = state_.lease && (state_.lease->is_opened() || state_.lease->is_started());
+    const bool is_in_use =
+        state_.lease && (state_.lease->is_opened() || state_.lease->is_started());
     wait_until_quiet(is_in_use ? kNoLimit : broker->silent ? 0ms : kPatience);
   }
 }

@@ -97,8 +97,8 @@ class Receiving : Progress {
     msghdr header{};
     header.msg_iov = wanted.data();
     header.msg_iovlen = wanted.size();
-    const long result = from_libc(::recvmsg(socket.descriptor(), &header,
-                                            (request.flags & ~MSG_WAITALL) | MSG_DONTWAIT));
+    const long result = from_libc(
+        ::recvmsg(socket.descriptor(), &header, (request.flags & ~MSG_WAITALL) | MSG_DONTWAIT));
     if (result == -EAGAIN) {
       return socket.incoming() == Way::ring ? Step::moved : Step::blocked;
     }

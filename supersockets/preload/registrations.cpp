@@ -1,5 +1,7 @@
 #include "supersockets/preload/registrations.hpp"
 
+#include <poll.h>
+
 #include <algorithm>
 
 namespace porpoise::sockets {
@@ -20,14 +22,20 @@ long put_in_kernel(Registration& registration) {
   return result;
 }
 
-void take_from_kernel(Registration& registration) {
-  if (std::exchange(registration.in_kernel, false)) {
-    registration.set.control(EPOLL_CTL_DEL, registration.fd, {});
-    registration.reported.reset();
-  }
+bool may_have_reported_edge(const Registration& registration, int socket) {
+  pollfd entry{.fd = socket, .events = static_cast<short>(registration.event.events), .revents = 0};
+  return registration.is_edge_triggered() &&
+         registration.set.waits() != registration.waits_before && ::poll(&entry, 1, 0) != 0;
 }
 
 }  // namespace
+
+void Registration::take_from_kernel(std::optional<Readiness> known) {
+  if (std::exchange(in_kernel, false)) {
+    set.control(EPOLL_CTL_DEL, fd, {});
+    reported = known;
+  }
+}
 
 std::uint32_t Registration::take(const Readiness& now) noexcept {
   if (reported) {
@@ -60,7 +68,8 @@ bool Registrations::any_is_in_kernel() const noexcept {
 long Registrations::control(const SetRef& set, int operation, int fd, const epoll_event& event,
                             bool ours) {
   std::erase_if(all_, [](const Registration& each) { return !each.set.is_open(); });
-  auto known = std::ranges::find_if(all_, [&](auto& one) { return one.set == set && one.fd == fd; });
+  auto known =
+      std::ranges::find_if(all_, [&](auto& one) { return one.set == set && one.fd == fd; });
   const bool is_known = known != all_.end();
   if (!ours && (!is_known || known->in_kernel)) {
     if (const long result = set.control(operation, fd, event); result != 0) {
@@ -70,7 +79,7 @@ long Registrations::control(const SetRef& set, int operation, int fd, const epol
       all_.erase(known);
     }
     if (operation != EPOLL_CTL_DEL) {
-      all_.push_back({set, fd, event});
+      all_.push_back({.set = set, .fd = fd, .event = event, .waits_before = set.waits()});
     }
     return 0;
   }
@@ -78,7 +87,7 @@ long Registrations::control(const SetRef& set, int operation, int fd, const epol
     return is_known ? -EEXIST : -ENOENT;
   }
   if (is_known) {
-    take_from_kernel(*known);
+    known->take_from_kernel();
     all_.erase(known);
   }
   if (operation == EPOLL_CTL_DEL) {
@@ -92,12 +101,17 @@ bool Registrations::alert(Socket& socket, std::uint8_t bell) const {
   return std::ranges::all_of(all_, [&](auto& each) { return each.set.add_member(socket, bell); });
 }
 
-void Registrations::take_over() {
+void Registrations::take_over(int socket) {
   for (Registration& each : all_) {
-    if ((each.event.events & EPOLLONESHOT) == 0) {
-      take_from_kernel(each);
+    if ((each.event.events & EPOLLONESHOT) == 0 && !may_have_reported_edge(each, socket)) {
+      each.take_from_kernel();
     }
   }
+}
+
+bool Registrations::any_awaits_wait() const noexcept {
+  return std::ranges::any_of(all_,
+                             [](auto& each) { return each.awaits_wait() && each.set.is_open(); });
 }
 
 void Registrations::hand_back() {
@@ -118,7 +132,7 @@ void Registrations::reinstate() {
 
 void Registrations::clear(bool from_kernel) {
   if (from_kernel) {
-    std::ranges::for_each(all_, take_from_kernel);
+    std::ranges::for_each(all_, [](Registration& each) { each.take_from_kernel(); });
   }
   all_.clear();
 }

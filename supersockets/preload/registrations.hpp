@@ -18,8 +18,16 @@ struct Registration {
   bool in_kernel = true;
   bool spent = false;  ///< One-shot, and reported. The kernel cannot be given that state.
   std::optional<Readiness> reported{};
+  std::uint64_t waits_before = 0;  ///< Of its set, when it was made.
 
   [[nodiscard]] bool is_edge_triggered() const noexcept { return (event.events & EPOLLET) != 0; }
+
+  /// Whether it is in the kernel only until a wait has fetched any edge that the kernel holds.
+  [[nodiscard]] bool awaits_wait() const noexcept {
+    return in_kernel && (event.events & (EPOLLET | EPOLLONESHOT)) == EPOLLET;
+  }
+  /// `known` is what has been reported already.
+  void take_from_kernel(std::optional<Readiness> known = {});
 
   /// The events to report now, which then count as reported.
   std::uint32_t take(const Readiness& now) noexcept;
@@ -42,8 +50,9 @@ class Registrations {
   bool alert(Socket& socket, std::uint8_t bell) const;
 
   /// Takes them out of the kernel. A one-shot one may have fired unseen, so it stays there until
-  /// it is next armed.
-  void take_over();
+  /// it is next armed; and one whose edge may or may not have been reported, until the next wait.
+  void take_over(int socket);
+  [[nodiscard]] bool any_awaits_wait() const noexcept;
   void hand_back();
   /// After another process may have taken them out.
   void reinstate();

@@ -70,7 +70,8 @@ class Sending : Progress {
     constexpr Duration kFlowing = 50ms;
     const std::shared_ptr<Lease> lease = socket.lease();
     const Time now = Clock::now();
-    if (std::exchange(lease->credit_when_full, lease->writer.credit()) != lease->writer.credit() &&
+    const std::uint64_t progress = lease->end.far_progress();
+    if (std::exchange(lease->progress_when_full, progress) != progress &&
         now < lease->flowing_until) {
       lease->flowing_until = now + kFlowing;
     }
@@ -78,7 +79,7 @@ class Sending : Progress {
       return Step::blocked;
     }
     const Step step = wait_for_room(now + kGrace);
-    if (step == Step::blocked) {
+    if (step == Step::blocked && lease->end.far_progress() == progress) {
       socket.release(Reason::stalled);
     } else {
       lease->flowing_until = now + kFlowing;
@@ -116,10 +117,16 @@ class Sending : Progress {
       return Step::blocked;
     }
     std::size_t size_now = std::min(wanted, room);
-    if (request.file == nullptr) [[likely]] {
-      buffers.copy_to(lease.writer.place(size_now));
-    } else if (!read_file(lease.writer.place(size_now), size_now)) {
-      return Step::finished;
+    const Stretch place = lease.writer.place(size_now);
+    if (request.file != nullptr) [[unlikely]] {
+      if (!read_file(place, size_now)) {
+        return Step::finished;
+      }
+    } else if (size_now < StoreChoice::kSmallest || !lease.end.coherent) [[likely]] {
+      buffers.copy_to(place, copier::Route::cached);
+    } else {
+      lease.store_choice.store(size_now,
+                               [&](copier::Route route) { buffers.copy_to(place, route); });
     }
     const Writer::Commit committed = lease.writer.commit(size_now);
     if (committed == Writer::Commit::too_late) [[unlikely]] {
@@ -141,7 +148,8 @@ class Sending : Progress {
     std::vector<std::byte> from_file(request.file != nullptr ? std::min(left(), kWritePiece) : 0);
     if (request.file == nullptr) {
       wanted = buffers.describe(std::min(left(), kLargestKernelWrite), pieces);
-    } else if (wanted[0].iov_base = from_file.data(); !read_file({from_file, {}}, wanted[0].iov_len)) {
+    } else if (wanted[0].iov_base = from_file.data();
+               !read_file({from_file, {}}, wanted[0].iov_len)) {
       return Step::finished;
     }
     msghdr header{};

@@ -108,6 +108,9 @@ void Socket::note_on_tcp(Errand errand, std::size_t moved) noexcept {
     (errand == Errand::read ? state_.tcp_received : state_.tcp_sent) += moved;
     state_.pace.note_call(moved);
   }
+  if (state_.lease && errand == Errand::read) {
+    state_.lease->note_taken_from_tcp(state_.tcp_received);
+  }
 }
 
 void Socket::end_errand(Errand errand, std::size_t moved) {

@@ -55,6 +55,12 @@ struct End {
             near->requests.leaving.load(std::memory_order_relaxed)) != 0;
   }
 
+  /// Changes for as long as the far end keeps reading.
+  [[nodiscard]] std::uint64_t far_progress() const noexcept {
+    return near->credit.consumed.load(std::memory_order_relaxed) +
+           near->credit.taken_from_tcp.load(std::memory_order_relaxed);
+  }
+
   /// Sends earlier stores on their way, ahead of later stores and loads.
   void fence() const noexcept {
     if (coherent) [[likely]] {

@@ -83,6 +83,7 @@ struct alignas(128) Requests {
 struct alignas(128) Credit {
   Word consumed;  ///< Lags the far end's Inbox::consumed by less than a quarter window.
   Word cpu;
+  Word taken_from_tcp;  ///< Shows that a reader which has yet to reach the ring is at work.
 };
 
 constexpr std::uint64_t kFrozen = std::uint64_t{1} << 63;

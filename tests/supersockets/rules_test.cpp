@@ -34,7 +34,10 @@ TEST(SocketRules, AreDecidedByTheFirstThatFits) {
 }
 
 TEST(SocketRules, MayComeFromAFileAsEditorsSaveIt) {
-  EXPECT_FALSE(allows("\xEF\xBB\xBF" "Allow\t*:80\r\n\r\n  DENY  10.0.0.1 \r\n", "10.0.0.1", 81));
+  EXPECT_FALSE(
+      allows("\xEF\xBB\xBF"
+             "Allow\t*:80\r\n\r\n  DENY  10.0.0.1 \r\n",
+             "10.0.0.1", 81));
 }
 
 TEST(SocketRules, TrustARouteOnlyIfTheyNameBothEnds) {

@@ -127,7 +127,8 @@ TEST(SocketStream, NeverOffersAGapAfterLostStores) {
       rig.write_some();
       for (const std::size_t word : rig.take_stores()) {
         // A word that a later write shares, or the head, would be stored again.
-        const bool is_lost = round >= 10 && word >= kRingOffset && word + 8 <= kRingOffset + rig.sent;
+        const bool is_lost =
+            round >= 10 && word >= kRingOffset && word + 8 <= kRingOffset + rig.sent;
         is_lost && !gap ? void(gap = before) : rig.land(word);
       }
       rig.read_some();

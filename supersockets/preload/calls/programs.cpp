@@ -80,8 +80,8 @@ NEW_ENTRY(int, execvp, (const char* name, Words arguments)) {
 NEW_ENTRY(int, execl, (const char* path, const char* first, ...)) {
   va_list rest;
   va_start(rest, first);
-  const int result =
-      with_listed(first, rest, [&](Words words, va_list /*rest*/) { return our_execv(path, words); });
+  const int result = with_listed(
+      first, rest, [&](Words words, va_list /*rest*/) { return our_execv(path, words); });
   va_end(rest);
   return result;
 }
@@ -153,7 +153,8 @@ STAND_IN(int, clone, (int (*run)(void*), void* stack, int flags, void* argument,
 }
 
 // Ours must be registered first, so that the program's own handlers run outside of them.
-STAND_IN(int, __register_atfork, (void (*before)(), void (*parent)(), void (*child)(), void* owner)) {
+STAND_IN(int, __register_atfork,
+         (void (*before)(), void (*parent)(), void (*child)(), void* owner)) {
   in_section(ensure_started);
   return next___register_atfork(before, parent, child, owner);
 }

@@ -115,10 +115,10 @@ std::optional<long> through_libc(long number, const Arguments& words) {
     case SYS_epoll_create1:
       return ::epoll_create1(fd);
     case SYS_epoll_ctl:
-      return ::epoll_ctl(fd, as_int(words[1]), as_int(words[2]), reinterpret_cast<epoll_event*>(words[3]));
+      return ::epoll_ctl(fd, as_int(words[1]), as_int(words[2]),
+                         reinterpret_cast<epoll_event*>(words[3]));
     case SYS_epoll_pwait:
-      return ::epoll_pwait(fd, events, as_int(words[2]), as_int(words[3]),
-                           mask);
+      return ::epoll_pwait(fd, events, as_int(words[2]), as_int(words[3]), mask);
     case SYS_epoll_pwait2:
       return ::epoll_pwait2(fd, events, as_int(words[2]),
                             reinterpret_cast<const timespec*>(words[3]), mask);

@@ -26,9 +26,9 @@ std::optional<Duration> of_timeval(const timeval* timeout) {
   if (timeout == nullptr) {
     return kNoLimit;
   }
-  const timespec exact{
-      .tv_sec = std::min<time_t>(timeout->tv_sec, time_t{1} << 40) + timeout->tv_usec / std::micro::den,
-      .tv_nsec = timeout->tv_usec % std::micro::den * 1000};
+  const timespec exact{.tv_sec = std::min<time_t>(timeout->tv_sec, time_t{1} << 40) +
+                                 timeout->tv_usec / std::micro::den,
+                       .tv_nsec = timeout->tv_usec % std::micro::den * 1000};
   return timeout->tv_usec >= 0 && timeout->tv_sec >= 0 ? of_timespec(&exact) : std::nullopt;
 }
 
@@ -47,7 +47,8 @@ STAND_IN(int, ppoll,
          (pollfd * entries, nfds_t count, const timespec* timeout, const sigset_t* mask)) {
   KernelPoll kernel_poll;
   const auto limit = of_timespec(timeout);
-  const auto result = limit ? serve_poll({entries, count}, *limit, mask, kernel_poll) : std::nullopt;
+  const auto result =
+      limit ? serve_poll({entries, count}, *limit, mask, kernel_poll) : std::nullopt;
   return result ? to_int(*result) : next_ppoll(entries, count, timeout, mask);
 }
 

@@ -13,7 +13,8 @@ namespace {
 /// Whoever gets a socket or a set from us knows nothing of its rings.
 void pin_passed_descriptors(const msghdr& header) {
   auto* message = const_cast<msghdr*>(&header);
-  const auto* const end = static_cast<const unsigned char*>(header.msg_control) + header.msg_controllen;
+  const auto* const end =
+      static_cast<const unsigned char*>(header.msg_control) + header.msg_controllen;
   for (cmsghdr* part = CMSG_FIRSTHDR(message); part != nullptr; part = CMSG_NXTHDR(message, part)) {
     const bool has_rights = part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS;
     for (std::size_t at = 0; has_rights && CMSG_LEN(at + sizeof(int)) <= part->cmsg_len &&

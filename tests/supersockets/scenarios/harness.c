@@ -110,7 +110,9 @@ struct Pair warm_pair(void) {
   return pair;
 }
 
-void say(int fd, const char* text) { CHECK(MUST(write(fd, text, strlen(text))) == (int)strlen(text)); }
+void say(int fd, const char* text) {
+  CHECK(MUST(write(fd, text, strlen(text))) == (int)strlen(text));
+}
 
 void hear(int fd, const char* text) {
   char heard[256];

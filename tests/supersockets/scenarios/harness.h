@@ -39,7 +39,8 @@ int must(long value, const char* what, const char* file, int line);
 // Goes into the transcript, to be compared.
 #define SAW(call) saw(outcome((long)(call)), #call)
 // The same, and ends the scenario unless it is as wanted.
-#define EXPECT(call, wanted) expect(outcome((long)(call)), (long)(wanted), #call, __FILE__, __LINE__)
+#define EXPECT(call, wanted) \
+  expect(outcome((long)(call)), (long)(wanted), #call, __FILE__, __LINE__)
 // Ends the scenario on an error, and otherwise only gives the result.
 #define MUST(call) must(outcome((long)(call)), #call, __FILE__, __LINE__)
 #define CHECK(condition) ((void)must((condition) ? 0 : -EDOM, #condition, __FILE__, __LINE__))
@@ -94,8 +95,8 @@ int new_set(int fd, unsigned events);
 // The events of the one descriptor that the set reports, or 0.
 int next_events(int set, int milliseconds);
 
-#define IN_CHILD(child)                                       \
-  const pid_t child = fork_child();                           \
+#define IN_CHILD(child)             \
+  const pid_t child = fork_child(); \
   for (bool once_##child = (child) == 0; once_##child; _exit(0))
 pid_t fork_child(void);
 // Its exit status, or 128 plus its signal.

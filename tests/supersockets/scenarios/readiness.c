@@ -17,6 +17,21 @@ SCENARIO(each_arrival_is_an_edge) {
   EXPECT(next_events(set, 0), EPOLLIN);
 }
 
+SCENARIO(promotion_neither_repeats_an_edge_nor_loses_one) {
+  const struct Pair pair = cold_pair();
+  const int set = new_set(pair.b, EPOLLIN | EPOLLOUT | EPOLLET);
+  EXPECT(next_events(set, 0), EPOLLOUT);
+  for (int on_rings = 0; on_rings < 50;) {
+    const unsigned long long before = tcp_bytes(pair.a);
+    say(pair.a, "x");
+    CHECK(next_events(set, PATIENCE) == (EPOLLIN | EPOLLOUT));
+    nap(1);
+    CHECK(next_events(set, 0) == 0);
+    hear(pair.b, "x");
+    on_rings += !accelerated || tcp_bytes(pair.a) == before;
+  }
+}
+
 SCENARIO(a_level_is_reported_each_time_by_each_set) {
   const struct Pair pair = warm_pair();
   const int sets[] = {new_set(pair.b, EPOLLIN), new_set(pair.b, EPOLLIN | EPOLLOUT)};
@@ -260,7 +275,8 @@ static long echo_after_poll(int fd) {
 
 SCENARIO(no_wake_up_is_lost) {
   const struct Pair pair = warm_pair();
-  MUST(setsockopt(pair.a, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){20, 0}, sizeof(struct timeval)));
+  MUST(setsockopt(pair.a, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){20, 0},
+                  sizeof(struct timeval)));
   struct Task server;
   start_task(&server, echo_after_poll, pair.b);
   const unsigned long long before = tcp_bytes(pair.a);

@@ -24,7 +24,9 @@ static void interrupt(struct Task* task, long (*work)(int), int fd) {
   }
 }
 
-static long accept_one(int listener) { return outcome(accept(listener, NULL, NULL)) < 0 ? -errno : 0; }
+static long accept_one(int listener) {
+  return outcome(accept(listener, NULL, NULL)) < 0 ? -errno : 0;
+}
 
 SCENARIO(blocking_calls_restart_only_if_asked_to) {
   const struct Pair pair = warm_pair();
@@ -119,15 +121,15 @@ SCENARIO(a_mask_lets_a_signal_in_only_during_the_wait) {
   sigprocmask(SIG_BLOCK, &blocked, &none);
   for (int round = 0; round < 300; ++round) {
     alarm_in(1 + round / 2, 0);
-    const long result = round % 2 == 0
-                            ? ppoll(&(struct pollfd){pair.b, POLLIN, 0}, 1, NULL, &none)
-                            : epoll_pwait(set, &(struct epoll_event){0}, 1, -1, &none);
+    const long result = round % 2 == 0 ? ppoll(&(struct pollfd){pair.b, POLLIN, 0}, 1, NULL, &none)
+                                       : epoll_pwait(set, &(struct epoll_event){0}, 1, -1, &none);
     CHECK(outcome(result) == -EINTR && handled == round + 1);
   }
   sigprocmask(SIG_SETMASK, &none, &blocked);
   EXPECT(sigismember(&blocked, SIGALRM), true);
   alarm_in(1000, 0);
-  EXPECT(ppoll(&(struct pollfd){pair.b, POLLIN, 0}, 1, &(struct timespec){0, 200000000}, &blocked), 0);
+  EXPECT(ppoll(&(struct pollfd){pair.b, POLLIN, 0}, 1, &(struct timespec){0, 200000000}, &blocked),
+         0);
   EXPECT(handled, 301);
 }
 
