@@ -38,7 +38,7 @@ tier_model() {
   tests/models/check
 }
 
-tier aarch64 "libsisci cross-built, and its copy path under QEMU" g++-aarch64-linux-gnu qemu-user
+tier aarch64 "The libraries cross-built, and the copy path under QEMU" g++-aarch64-linux-gnu qemu-user
 tier_aarch64() {
   build_preset aarch64
   aarch64-linux-gnu-g++ -std=c++20 -O2 -Wall -Wextra -Wconversion -Werror -static \
@@ -49,18 +49,33 @@ tier_aarch64() {
 tier guests "The contract suite, the driver and faults, between QEMU guests" "${guest_packages[@]}"
 tier_guests() {
   build_preset release
-  tests/guests/run contract_test faults_test
+  tests/guests/run contract_test faults_test \
+    sockets_test.Sockets.test_a_stream_survives_the_sigkill_of_either_manager_or_both
+}
+
+on_demand_tier applications "Redis, nginx, PostgreSQL and others on SuperSockets" \
+  redis-server nginx-light postgresql socat openssh-server default-jdk-headless nodejs
+tier_applications() {
+  build_preset release
+  PORPOISE_BUILD=$build python3 -B tests/supersockets/application_test.py -v
+}
+
+on_demand_tier cpython "CPython's socket suites, with and without SuperSockets" \
+  libpython3.11-testsuite
+tier_cpython() {
+  build_preset release
+  PORPOISE_BUILD=$build python3 -B tests/supersockets/cpython_test.py -v
 }
 
 on_demand_tier guests-all "That, and each chip, three guests, bad peers, ntb_test.sh, the rig" \
-  "${guest_packages[@]}" sparse sockperf iperf3
+  "${guest_packages[@]}" sparse sockperf iperf3 redis-server
 tier_guests-all() {
   build_preset release
   tests/guests/run
 }
 
 on_demand_tier guests-6.12 "All of that on Linux 6.12 instead of 6.1" \
-  "${guest_packages[@]}" sparse sockperf iperf3
+  "${guest_packages[@]}" sparse sockperf iperf3 redis-server
 tier_guests-6.12() {
   PORPOISE_GUEST_KERNEL=6.12 tier_guests-all
 }
