@@ -142,8 +142,11 @@ void Tenancy::finish() {
   handlers_.on_finished(reason, consumed_.value_or(0));
   end_.control->ended = 1;
   connection_->hang_up();
-  // An idle program keeps its mappings, but need not keep their memory.
-  ::madvise(end_.kept(), kRingBytes, MADV_REMOVE);
+  // An idle program keeps its mappings, but need not keep their memory. After a reset the far end
+  // may still be reading it.
+  if (!end_.coherent || (end_.far->consumed & kFrozen) != 0) {
+    ::madvise(end_.kept(), kRingBytes, MADV_REMOVE);
+  }
 }
 
 }  // namespace porpoise::sockets

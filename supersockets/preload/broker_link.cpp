@@ -31,7 +31,31 @@ os::Fd connect_to(std::string path) {
   return connected ? std::move(socket) : os::Fd();
 }
 
+os::Fd create_mailbox() {
+  os::Fd memory(::memfd_create("porpoise-mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  const bool is_made = memory && ::fallocate(memory.get(), 0, 0, sizeof(Mailbox)) == 0 &&
+                       ::fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK) == 0;
+  return is_made ? std::move(memory) : os::Fd();
+}
+
 }  // namespace
+
+void evict_for_borrower(int socket) {
+  const os::Fd link = connect_to(settings().broker_path());
+  const os::Fd mailbox = create_mailbox();
+  if (send_mail(link.get(), {.kind = Message::Kind::hello}, std::array{mailbox.get()}) != 0 ||
+      send_mail(link.get(), {.kind = Message::Kind::evict}, {&socket, 1}) != 0) {
+    return;
+  }
+  Mail mail;
+  for (int error = EAGAIN;
+       error == EAGAIN || (error == 0 && mail.message.kind != Message::Kind::ended);) {
+    pollfd answer{.fd = link.get(), .events = POLLIN, .revents = 0};
+    std::span<char> no_text;
+    ::poll(&answer, 1, -1);
+    error = receive_mail(link.get(), mail, no_text);
+  }
+}
 
 bool BrokerLink::join() {
   const std::lock_guard hold(lock);
@@ -54,9 +78,8 @@ bool BrokerLink::connect() {
 }
 
 os::Fd BrokerLink::make_mailbox() {
-  os::Fd memory(::memfd_create("porpoise-mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!memory || ::fallocate(memory.get(), 0, 0, sizeof(Mailbox)) != 0 ||
-      ::fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0) {
+  os::Fd memory = create_mailbox();
+  if (!memory) {
     return {};
   }
   void* const former = mailbox_.load();

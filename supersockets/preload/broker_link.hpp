@@ -46,4 +46,7 @@ class BrokerLink {
 
 extern constinit Forever<BrokerLink> broker;
 
+/// Has the broker end another process's lease, over a connection that leaves no trace in memory.
+void evict_for_borrower(int socket);
+
 }  // namespace porpoise::sockets

@@ -127,7 +127,8 @@ int copy_onto(int original, int target, const std::function<int()>& copy) {
   if (PrivateFd::is_private(original) || ::fcntl(original, F_GETFD) < 0) {
     return static_cast<int>(to_libc(-EBADF));
   }
-  if (target <= STDERR_FILENO) {
+  // An open descriptor that we know nothing of may belong to a FILE.
+  if (target <= STDERR_FILENO || (table.find(target) == nullptr && ::fcntl(target, F_GETFD) >= 0)) {
     keep_on_tcp(original, Reason::stdio);
   }
   if (forget(target)) {

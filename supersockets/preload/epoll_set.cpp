@@ -72,8 +72,12 @@ std::vector<Socket*> SetRef::expose() const {
 
 bool SetRef::is_exposed() const noexcept { return is_open() && set_->exposed_; }
 
+bool SetRef::is_inherited() const noexcept {
+  return set_->inherited_.load(std::memory_order_relaxed);
+}
+
 bool SetRef::is_newly_inherited() const noexcept {
-  return set_->inherited_.load(std::memory_order_relaxed) && set_->inherited_.exchange(false);
+  return set_->is_new_to_us_.load(std::memory_order_relaxed) && set_->is_new_to_us_.exchange(false);
 }
 
 bool SetRef::has_members() const noexcept {
@@ -185,7 +189,7 @@ void EpollSet::remove_descriptor(int fd) {
   end_recall();
   forget_in_child();
   descriptors_.clear();
-  exposed_ = inherited_ = false;
+  exposed_ = inherited_ = is_new_to_us_ = false;
   epoll_sets->give_back(*this);
 }
 
@@ -196,7 +200,7 @@ void EpollSet::forget_in_child() {
   sleepers_ = kernel_waiters_ = sleepers_bells_ = 0;
   ++kernel_ticket_;
   recall_fd_ = -1;
-  inherited_ = !descriptors_.empty();
+  inherited_ = is_new_to_us_ = !descriptors_.empty();
 }
 
 }  // namespace porpoise::sockets

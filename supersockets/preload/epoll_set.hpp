@@ -33,7 +33,9 @@ class SetRef {
   [[nodiscard]] std::vector<Socket*> expose() const;
   [[nodiscard]] bool is_exposed() const noexcept;
 
-  /// True once after each fork, in the child.
+  /// Whether it came by fork.
+  [[nodiscard]] bool is_inherited() const noexcept;
+  /// True once for such a set.
   [[nodiscard]] bool is_newly_inherited() const noexcept;
 
   // ---- For waiters.
@@ -101,6 +103,7 @@ class EpollSet : public Object {
   std::atomic<std::uint64_t> waits_ = 0;
   std::atomic<bool> exposed_ = false;
   std::atomic<bool> inherited_ = false;
+  std::atomic<bool> is_new_to_us_ = false;
   unsigned sleepers_ = 0;
   BellMask sleepers_bells_ = 0;
   unsigned kernel_waiters_ = 0;

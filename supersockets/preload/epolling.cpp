@@ -205,15 +205,6 @@ class KernelWait {
   std::optional<std::uint32_t> ticket_;
 };
 
-/// To wait on a set is to use its sockets.
-void claim_sockets_in(const SetRef& set) {
-  sockets->for_each([&](Socket& each) {
-    if (const SocketUse socket(each); socket && socket->registrations().any_is_in(set)) {
-      socket->tend();
-    }
-  });
-}
-
 }  // namespace
 
 std::optional<long> serve_epoll_control(int set_fd, int operation, int fd,
@@ -257,9 +248,7 @@ int serve_epoll_wait(const EpollWait& call, const std::function<int()>& in_kerne
       if (self.maybe_borrowed && is_borrowed()) {
         return;
       }
-      if (set.is_newly_inherited()) {
-        claim_sockets_in(set);
-      }
+      adopt_if_inherited(set);
       attend();
       set.note_wait();
       if (!kernel_wait.begin(timeout)) {

@@ -41,6 +41,7 @@ void OfferPace::note_end(Reason reason, bool had_lease) noexcept {
   const Time now = Clock::now();
   if (had_lease && -until_due_ >= kTrafficThatPays) {
     vain_offers = vain_offers / 2;
+    stalls_ = 0;
   } else if (reason == Reason::closed && !settings().eager) {
     vain_offers = std::min(vain_offers + 1, kMostVainOffers);
   }
@@ -50,7 +51,7 @@ void OfferPace::note_end(Reason reason, bool had_lease) noexcept {
   switch (reason) {
     case Reason::stalled:
     case Reason::unread:
-      stalls_ = static_cast<std::uint8_t>(now - offered_ > 10s ? 0 : std::min(stalls_ + 1, 16));
+      stalls_ = static_cast<std::uint8_t>(now - offered_ > 10s ? 0 : std::min(stalls_ + 1, 8));
       not_before_ = now + (reason == Reason::stalled ? 5ms : 500ms) * (1 << stalls_);
       break;
     case Reason::switched_off:
@@ -64,7 +65,6 @@ void OfferPace::note_end(Reason reason, bool had_lease) noexcept {
       not_before_ = now + 1s;
       break;
     default:
-      stalls_ /= 2;
       break;
   }
 }

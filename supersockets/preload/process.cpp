@@ -67,10 +67,17 @@ void expose_set(int fd) {
     return;
   }
   const std::vector<Socket*> members = set.expose();
+  adopt_if_inherited(set);
   for (Socket* member : members) {
     if (const SocketUse socket(*member); socket && socket->registrations().any_is_in(set)) {
       socket->demote(Reason::epoll);
     }
+  }
+}
+
+void adopt_if_inherited(const SetRef& set) {
+  if (set.is_newly_inherited()) [[unlikely]] {
+    for_each_open_socket([&](Socket& socket) { socket.adopt_registrations_in(set); });
   }
 }
 

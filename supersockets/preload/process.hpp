@@ -2,7 +2,7 @@
 // Unless they say otherwise, these are called inside a section, with no lock held.
 #pragma once
 
-#include "supersockets/preload/lock.hpp"
+#include "supersockets/preload/epoll_set.hpp"
 #include "supersockets/reason.hpp"
 
 namespace porpoise::sockets {
@@ -25,6 +25,9 @@ void pin_socket(int fd, Reason reason);
 
 /// Keeps the sockets in the descriptor's epoll set, if it is one, on TCP while they are in it.
 void expose_set(int fd);
+
+/// To wait on a set that came by fork is to use its sockets.
+void adopt_if_inherited(const SetRef& set);
 
 /// Before another program is started, which gets the sockets that are not close-on-exec.
 void pin_inheritable_sockets();

@@ -75,14 +75,8 @@ void Socket::tend_slowly() {
 
 void Socket::claim() {
   state_.share.claim();
-  if (is_engaged()) {
-    return;
-  }
-  if (state_.share.is_leased()) {
+  if (!is_engaged() && state_.share.is_leased()) {
     evict();
-  }
-  if (state_.share.was_offered()) {
-    state_.registrations.reinstate();
   }
 }
 
@@ -96,9 +90,11 @@ void Socket::evict() {
     on_ended(Reason::manager_lost);
   }
   // With no broker the owner must replay. Until it has, the socket is set to reset on close.
-  if (!wait_until([&] { return !tcp::lingers(fd) || !state_.share.is_leased(); }, 5s, 20ms)) {
+  if (!wait_until([&] { return !tcp::resets_on_close(fd) || !state_.share.is_leased(); }, 5s,
+                  20ms)) {
     tcp::reset(fd);
   }
+  state_.share.end_lease();
   state_.is_evicting = false;
 }
 
@@ -249,9 +245,17 @@ void Socket::open_incoming() {
   }
 }
 
+/// Behind a long queue on TCP, a replay would have to wait for the reader, and so would shutdown().
+bool Socket::could_replay_at_once() const {
+  const std::size_t window = state_.lease->writer.window();
+  const auto buffer = tcp::option<unsigned>(descriptor(), SOL_SOCKET, SO_SNDBUF).value_or(0);
+  // The broker has found that the buffer can be made twice the window.
+  return (tcp::queued(descriptor()) + window) * 9 / 8 <= std::max<std::size_t>(buffer, 2 * window);
+}
+
 void Socket::start_outgoing() {
   if (!state_.lease->may_start() || errands(Errand::write) != 0 || state_.stage != Stage::offered ||
-      state_.registrations.any_awaits_wait()) {
+      state_.registrations.any_awaits_wait() || !could_replay_at_once()) {
     return;
   }
   const std::uint64_t mark = tcp::written(descriptor());
@@ -301,6 +305,9 @@ void Socket::pin_for_borrower(Reason reason, int fd) {
     state_.pinned = reason;
   }
   state_.share.pin();
+  if (!state_.lease && state_.share.is_leased()) {
+    evict_for_borrower(fd);
+  }
   release(reason);
   // The mail stays for the parent, which has the descriptors to tidy up with.
   const timespec nap = to_timespec(200us);

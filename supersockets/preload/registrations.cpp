@@ -122,12 +122,25 @@ void Registrations::hand_back() {
   }
 }
 
-void Registrations::reinstate() {
-  for (Registration& each : all_) {
-    if (!each.spent) {
+void Registrations::set_aside_in_child() {
+  inherited_.insert(inherited_.end(), all_.begin(), all_.end());
+  all_.clear();
+}
+
+bool Registrations::any_is_inherited_in(const SetRef& set) const noexcept {
+  return std::ranges::find(inherited_, set, &Registration::set) != inherited_.end();
+}
+
+void Registrations::adopt(const SetRef& set, bool reinstates) {
+  for (Registration& each : inherited_) {
+    if (each.set == set && reinstates && !each.spent) {
       put_in_kernel(each);
     }
+    if (each.set == set) {
+      all_.push_back(each);
+    }
   }
+  std::erase_if(inherited_, [&](const Registration& each) { return each.set == set; });
 }
 
 void Registrations::clear(bool from_kernel) {
@@ -135,6 +148,7 @@ void Registrations::clear(bool from_kernel) {
     std::ranges::for_each(all_, [](Registration& each) { each.take_from_kernel(); });
   }
   all_.clear();
+  inherited_.clear();
 }
 
 }  // namespace porpoise::sockets

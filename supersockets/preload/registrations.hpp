@@ -54,14 +54,19 @@ class Registrations {
   void take_over(int socket);
   [[nodiscard]] bool any_awaits_wait() const noexcept;
   void hand_back();
-  /// After another process may have taken them out.
-  void reinstate();
+
+  /// A child leaves its parent's sets alone unless it uses them. The parent may have changed them.
+  void set_aside_in_child();
+  [[nodiscard]] bool any_is_inherited_in(const SetRef& set) const noexcept;
+  /// `reinstates` if another process may have taken them out of the kernel.
+  void adopt(const SetRef& set, bool reinstates);
 
   /// `from_kernel` too, if someone else holds the socket and would keep them alive.
   void clear(bool from_kernel);
 
  private:
   std::vector<Registration> all_;
+  std::vector<Registration> inherited_;
 };
 
 }  // namespace porpoise::sockets

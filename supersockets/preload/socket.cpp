@@ -51,7 +51,8 @@ void Socket::remove_descriptor(int fd) {
   }
   table.set(fd, nullptr);
   if (state_.descriptors.size() == 1) {
-    state_.registrations.clear(is_engaged());
+    // The broker's duplicate would keep them alive; but so does another user, who may need them.
+    state_.registrations.clear(is_engaged() && !state_.share.is_contested());
     if (state_.users > 1) {
       keeper_.copy_of(fd);
     } else if (is_engaged()) {
@@ -137,8 +138,14 @@ void Socket::refresh_blocking() {
 }
 
 long Socket::control_epoll(const SetRef& set, int operation, int fd, const epoll_event& event) {
+  if (set.is_inherited()) {
+    adopt_registrations_in(set);
+  }
   tend();
-  if ((event.events & EPOLLEXCLUSIVE) != 0) {
+  // The other processes that have both the set and the socket would not know of the change.
+  const bool is_unknown_to_others =
+      set.is_inherited() && state_.share && operation == EPOLL_CTL_ADD;
+  if ((event.events & EPOLLEXCLUSIVE) != 0 || is_unknown_to_others) {
     pin(Reason::epoll);
   }
   const long result =
@@ -151,6 +158,13 @@ long Socket::control_epoll(const SetRef& set, int operation, int fd, const epoll
     }
   }
   return result;
+}
+
+void Socket::adopt_registrations_in(const SetRef& set) {
+  if (state_.registrations.any_is_inherited_in(set)) {
+    demote(Reason::epoll);
+    state_.registrations.adopt(set, state_.share.was_offered());
+  }
 }
 
 bool Socket::is_watched() const noexcept {
@@ -193,6 +207,7 @@ void Socket::forget_in_child() {
     std::exchange(state_.lease, nullptr)->forget_in_child();
   }
   state_.share.forget_in_child();
+  state_.registrations.set_aside_in_child();
   state_.stage = Stage::quiet;
   state_.listed.reset();
   state_.users = state_.yielders = 0;
@@ -208,12 +223,13 @@ void Socket::forget_in_child() {
 }
 
 void KernelErrand::finish() {
-  in_section([this] {
+  const auto end = [this] {
     const std::lock_guard hold(socket_->lock);
     if (socket_->id() == id_) {
       socket_->end_errand(errand_, moved);
     }
-  });
+  };
+  self.inside ? end() : in_section(end);
 }
 
 }  // namespace porpoise::sockets

@@ -94,6 +94,8 @@ class Socket : public Object {
 
   /// May wait.
   long control_epoll(const SetRef& set, int operation, int fd, const epoll_event& event);
+  /// For a child that turns out to use a set of its parent's. May wait.
+  void adopt_registrations_in(const SetRef& set);
   [[nodiscard]] Registrations& registrations() noexcept { return state_.registrations; }
 
   [[nodiscard]] bool needs_share() const noexcept;
@@ -172,6 +174,7 @@ class Socket : public Object {
   void engage(Stage stage);
   void open_incoming();
   void start_outgoing();
+  [[nodiscard]] bool could_replay_at_once() const;
   template <class Done>
   bool wait_until(Done done, Duration patience, Duration longest_nap);
   bool wait_until_quiet(Duration patience);

@@ -40,8 +40,8 @@ class RoomyBuffer {
     set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, INT_MAX);
     // Without SO_BUF_LOCK, setting the size would end its tuning for good.
     if (locks_) {
-      const auto queued = static_cast<int>(queue_size(socket, SIOCOUTQ));
-      set_size(std::max(size_ / 2, queued + static_cast<int>(kRingBytes)));
+      const auto held = static_cast<int>(queued(socket));
+      set_size(std::max(size_ / 2, held + static_cast<int>(kRingBytes)));
     }
   }
   RoomyBuffer(const RoomyBuffer&) = delete;
@@ -118,10 +118,10 @@ std::uint64_t cookie(int socket) noexcept {
 std::uint64_t written(int socket) noexcept {
   // An acknowledgement between the two questions would be counted twice or never.
   for (std::uint64_t acknowledged = info_of(socket).tcpi_bytes_acked;;) {
-    const std::size_t queued = queue_size(socket, SIOCOUTQ);
+    const std::size_t held = queued(socket);
     const std::uint64_t before = std::exchange(acknowledged, info_of(socket).tcpi_bytes_acked);
     if (before == acknowledged) {
-      return acknowledged + queued;
+      return acknowledged + held;
     }
   }
 }
@@ -134,14 +134,15 @@ std::uint64_t arrived(int socket) noexcept {
 
 std::uint64_t taken(int socket) noexcept {
   for (std::uint64_t all = arrived(socket);;) {
-    const std::size_t queued = unread(socket);
+    const std::size_t held = unread(socket);
     if (const std::uint64_t before = std::exchange(all, arrived(socket)); before == all) {
-      return all - queued;
+      return all - held;
     }
   }
 }
 
 std::size_t unread(int socket) noexcept { return queue_size(socket, SIOCINQ); }
+std::size_t queued(int socket) noexcept { return queue_size(socket, SIOCOUTQ); }
 
 std::size_t replay_capacity(int socket) noexcept {
   const std::size_t usual = payload_room(socket);
@@ -168,8 +169,9 @@ void reset_on_close(int socket, bool on) noexcept {
   set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = on ? 1 : 0, .l_linger = 0});
 }
 
-bool lingers(int socket) noexcept {
-  return option<linger>(socket, SOL_SOCKET, SO_LINGER).value_or(linger{}).l_onoff != 0;
+bool resets_on_close(int socket) noexcept {
+  const linger lingering = option<linger>(socket, SOL_SOCKET, SO_LINGER).value_or(linger{});
+  return lingering.l_onoff != 0 && lingering.l_linger == 0;
 }
 
 void reset(int socket) noexcept {

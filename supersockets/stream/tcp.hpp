@@ -40,6 +40,8 @@ std::uint64_t arrived(int socket) noexcept;
 std::uint64_t taken(int socket) noexcept;
 
 std::size_t unread(int socket) noexcept;
+/// What has been written and not acknowledged.
+std::size_t queued(int socket) noexcept;
 
 /// How many bytes push() can be relied on to take while the reader stalls.
 std::size_t replay_capacity(int socket) noexcept;
@@ -49,7 +51,7 @@ long push(int socket, const Stretch& bytes) noexcept;
 
 /// While this is on, the socket's last close is a reset, so missing bytes never look like an end.
 void reset_on_close(int socket, bool on) noexcept;
-bool lingers(int socket) noexcept;
+bool resets_on_close(int socket) noexcept;
 
 /// Both ends get ECONNRESET.
 void reset(int socket) noexcept;

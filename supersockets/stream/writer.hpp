@@ -18,6 +18,8 @@ class Writer {
   /// At most `window` bytes are ever unconsumed.
   Writer(const End& end, std::size_t window) noexcept : end_(end), window_(window) {}
 
+  [[nodiscard]] std::size_t window() const noexcept { return window_; }
+
   /// Once the reader has caught up, there is always this much room.
   [[nodiscard]] std::size_t sure_room() const noexcept { return window_ / 4; }
 

@@ -127,10 +127,10 @@ class SocketApplications(rig.Case):
         self.need_programs("socat", server[0])
         self.serve(7000, server, self.preloaded(4))
         source = self.random_file("source", 40_000_000)
+        client = ["socat", "-t", 30, f"OPEN:{source}!!CREATE:{self.home}/copy",
+                  "TCP:127.0.0.1:7000"]
         for _ in range(2):
-            self.assert_accelerated(lambda: self.run_to_end(
-                ["socat", "-t", 30, f"OPEN:{source}!!CREATE:{self.home}/copy", "TCP:127.0.0.1:7000"],
-                self.preloaded(8)), at_least)
+            self.assert_accelerated(lambda: self.run_to_end(client, self.preloaded(8)), at_least)
             self.assert_same(source, self.home / "copy")
 
     def test_socat_that_forks(self):
@@ -164,8 +164,9 @@ class SocketApplications(rig.Case):
         source = self.random_file("source", 20_000_000)
         remote = f"{pwd.getpwuid(0).pw_name}@127.0.0.1:{self.home}/there"
         for ends in ((source, remote), (remote, self.home / "back")):
-            self.run_to_end(["scp", "-F", "none", "-i", key, "-P", 2222, "-oStrictHostKeyChecking=no",
-                             "-oUserKnownHostsFile=/dev/null", *ends], self.preloaded(8))
+            self.run_to_end(["scp", "-F", "none", "-i", key, "-P", 2222,
+                             "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", *ends],
+                            self.preloaded(8))
         self.assert_same(source, self.home / "back")
 
 

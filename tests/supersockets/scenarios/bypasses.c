@@ -45,6 +45,16 @@ SCENARIO(stdout_can_be_a_socket) {
   hear(pair.b, "one two three");
 }
 
+SCENARIO(a_socket_can_be_put_under_an_open_file) {
+  const struct Pair pair = warm_pair();
+  FILE* file = fopen("/dev/null", "we");
+  say(pair.a, "one ");
+  MUST(dup2(pair.a, fileno(file)));
+  fputs("two", file);
+  fclose(file);
+  hear(pair.b, "one two");
+}
+
 SCENARIO(fortified_and_other_names_act_as_the_plain_ones) {
   const struct Pair pair = warm_pair();
   const unsigned long long before = tcp_bytes(pair.a);

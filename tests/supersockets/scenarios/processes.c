@@ -52,6 +52,53 @@ SCENARIO(a_daemon_keeps_its_epoll_set_when_its_parent_exits) {
   EXPECT(join_child(parent), 0);
 }
 
+SCENARIO(a_child_waits_on_its_parents_set_after_the_parent_has_closed) {
+  for (int is_nested = 0; is_nested < 2; ++is_nested) {
+    const struct Pair pair = warm_pair();
+    const int set = new_set(pair.b, EPOLLIN);
+    IN_CHILD(child) {
+      CHECK((is_nested ? events_within(set, POLLIN, PATIENCE) : next_events(set, PATIENCE)) == 1);
+      hear(pair.b, "x");
+    }
+    await_sleep(child);
+    close(pair.b);
+    say(pair.a, "x");
+    EXPECT(join_child(child), 0);
+  }
+}
+
+SCENARIO(a_worker_leaves_its_parents_set_alone) {
+  const struct Pair pair = warm_pair();
+  const int set = new_set(pair.b, EPOLLIN | EPOLLOUT);
+  IN_CHILD(worker) {
+    close(pair.a);
+    raise(SIGSTOP);
+    echo(pair.b);
+  }
+  MUST(waitpid(worker, NULL, WUNTRACED));
+  MUST(epoll_ctl(set, EPOLL_CTL_DEL, pair.b, NULL));
+  close(pair.b);
+  kill(worker, SIGCONT);
+  talk(pair.a);
+  set_int(pair.a, SOL_SOCKET, SO_RCVLOWAT, 1);
+  talk(pair.a);
+  EXPECT(next_events(set, 0), 0);
+  close(pair.a);
+  EXPECT(join_child(worker), 0);
+}
+
+SCENARIO(a_childs_own_lingering_is_left_in_peace) {
+  const struct Pair pair = warm_pair();
+  IN_CHILD(child) {
+    MUST(setsockopt(pair.a, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)));
+    IN_CHILD(grandchild) {}
+    join_child(grandchild);
+    say(pair.a, "calm");
+  }
+  EXPECT(join_child(child), 0);
+  hear(pair.b, "calm");
+}
+
 static long sum_of_bytes(int fd) {
   long sum = 0;
   for (unsigned char byte = 0; MUST(read(fd, &byte, 1)) != 0;) {
@@ -115,12 +162,16 @@ static struct Pair half_read_request(void) {
   return pair;
 }
 
-static void check_answer(struct Pair pair, pid_t child) {
+static void check_end(struct Pair pair, pid_t child) {
   close(pair.b);
-  hear(pair.a, "second half\n");
   shutdown(pair.a, SHUT_WR);
   EXPECT(read_some(pair.a), 0);
   EXPECT(join_child(child), 0);
+}
+
+static void check_answer(struct Pair pair, pid_t child) {
+  hear(pair.a, "second half\n");
+  check_end(pair, child);
 }
 
 SCENARIO(an_executed_static_program_reads_on) {
@@ -133,19 +184,32 @@ SCENARIO(an_executed_static_program_reads_on) {
   check_answer(pair, child);
 }
 
-SCENARIO(a_program_started_by_vfork_reads_on) {
-  const struct Pair pair = half_read_request();
+static pid_t start_by_vfork(int fd) {
   const char* program = sibling("static_echo");
   const pid_t child = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
   if (child == 0) {
     // NOLINTBEGIN(clang-analyzer-unix.Vfork): programs do this.
-    dup2(pair.b, 0);
-    dup2(pair.b, 1);
+    dup2(fd, 0);
+    dup2(fd, 1);
     execl(program, "static_echo", NULL);
     _exit(9);
     // NOLINTEND(clang-analyzer-unix.Vfork)
   }
-  check_answer(pair, child);
+  return child;
+}
+
+SCENARIO(a_program_started_by_vfork_reads_on) {
+  const struct Pair pair = half_read_request();
+  check_answer(pair, start_by_vfork(pair.b));
+}
+
+SCENARIO(a_forked_worker_can_hand_on_by_vfork) {
+  const struct Pair pair = half_read_request();
+  IN_CHILD(worker) {
+    close(pair.a);
+    _exit(join_child(start_by_vfork(pair.b)));
+  }
+  check_answer(pair, worker);
 }
 
 SCENARIO(a_spawned_program_reads_on) {

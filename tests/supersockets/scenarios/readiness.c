@@ -123,6 +123,14 @@ SCENARIO(a_waiter_from_before_the_promotion_still_wakes) {
   }
 }
 
+SCENARIO(a_threaded_program_that_polls_gets_promoted) {
+  const struct Pair pair = cold_pair();
+  struct Task bystander;
+  start_sleeper(&bystander, read_some, kernel_pair().a);
+  EXPECT(events_within(pair.b, POLLIN, 1), 0);
+  warm_up(pair);
+}
+
 SCENARIO(a_registration_lasts_until_the_last_close) {
   const struct Pair pair = warm_pair();
   const int set = new_set(pair.b, EPOLLIN);
