@@ -25,7 +25,7 @@ Result<> Callbacks::start() {
     thread_ = TRY(LoopThread::start("porpoise-calls", cpus_));
   }
   return {};
-}
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of the pointer in TRY.
 
 void Callbacks::post(std::function<void()> callback) {
   thread_->loop().post([&loop = thread_->loop(), callback = std::move(callback)]() mutable {

@@ -27,7 +27,8 @@ std::vector<NodeId> boards_for(const Route& route, const nodemgr::Settings& sett
   if (route.stays_in_namespace()) {
     std::erase_if(nodes, [&](NodeId node) { return settings.network.peers.contains(node); });
   }
-  std::ranges::rotate(nodes, nodes.begin() + static_cast<long>(hash_of(route) % nodes.size()));
+  const auto first = nodes.begin() + static_cast<long>(hash_of(route) % nodes.size());
+  std::rotate(nodes.begin(), first, nodes.end());
   nodes.resize(std::min(nodes.size(), kBoardsTried));
   return nodes;
 }

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "nodemgr/log.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/random.hpp"

@@ -163,7 +163,7 @@ void Matchmaker::after_refusal(Offer& offer, Verdict verdict) {
     offer.candidates.erase(offer.candidates.begin());
     check(offer);
   } else {
-    std::ranges::rotate(offer.candidates, offer.candidates.begin() + 1);
+    std::rotate(offer.candidates.begin(), offer.candidates.begin() + 1, offer.candidates.end());
     retry(offer);
   }
 }

@@ -143,9 +143,10 @@ void SetRef::leave_kernel(std::uint32_t ticket) const {
 }
 
 std::size_t SetRef::without_recall(std::span<epoll_event> events) const {
-  const auto removed = std::ranges::remove_if(
-      events, [](const epoll_event& event) { return event.data.u64 == kRecallData; });
-  if (!removed.empty()) [[unlikely]] {
+  const auto end = std::remove_if(events.begin(), events.end(), [](const epoll_event& event) {
+    return event.data.u64 == kRecallData;
+  });
+  if (end != events.end()) [[unlikely]] {
     in_section([&] {
       locked([](EpollSet& set) {
         // A waiter that a signal handler has jumped out of never reports back.
@@ -155,7 +156,7 @@ std::size_t SetRef::without_recall(std::span<epoll_event> events) const {
       });
     });
   }
-  return events.size() - removed.size();
+  return static_cast<std::size_t>(end - events.begin());
 }
 
 void EpollSet::recall_kernel_waiters(std::uint8_t bell) {

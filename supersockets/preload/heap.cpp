@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <new>
+#include <utility>
 
 #include "supersockets/preload/lock.hpp"
 

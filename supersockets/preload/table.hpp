@@ -50,7 +50,7 @@ class Table {
   }
 
   void set(int fd, Object* object) noexcept {
-    slots_[static_cast<std::size_t>(fd)].store(object, std::memory_order_release);
+    slot(fd).store(object, std::memory_order_release);
     for (int end = end_.load(); end <= fd && !end_.compare_exchange_weak(end, fd + 1);) {
     }
   }
@@ -59,11 +59,11 @@ class Table {
   [[nodiscard]] int end() const noexcept { return end_.load(std::memory_order_relaxed); }
 
  private:
-  [[nodiscard]] const std::atomic<Object*>& slot(int fd) const noexcept {
-    return slots_[static_cast<std::size_t>(fd)];
+  [[nodiscard]] std::atomic_ref<Object*> slot(int fd) const noexcept {
+    return std::atomic_ref(slots_[static_cast<std::size_t>(fd)]);
   }
 
-  std::array<std::atomic<Object*>, kSize> slots_{};  // Costs memory only where it is used.
+  mutable std::array<Object*, kSize> slots_{};  // Costs memory only where it is used.
   std::atomic<int> end_ = 0;
 };
 

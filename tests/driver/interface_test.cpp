@@ -100,9 +100,25 @@ TEST_F(Grants, TurnIntoAPrivateDummyPageWhenRevoked) {
 
   const os::Fd fd(::ioctl(device.get(), PORPOISE_OPEN_MONITOR));
   const fabric::ntb::Monitor monitor(
-      ok(try_map(fd, fabric::ntb::Monitor::size(), 0, Access::read)));
+      nullptr, ok(try_map(fd, fabric::ntb::Monitor::size(), 0, Access::read)));
   EXPECT_EQ(monitor.line_state(info_of(lines[0].caller).number), PORPOISE_LINE_REVOKED);
   EXPECT_EQ(monitor.line_state(info_of(lines[0].callee).number), PORPOISE_LINE_LIVE);
+}
+
+TEST_F(Grants, CanBeRungByTheAddressOfTheirMappingAndByNoOther) {
+  const os::Fd block = allocate(kPage);
+  const Lines lines = connect(grant_of(block, 0, kPage));
+  const os::Doorbell bell = ok(os::Doorbell::create());
+  const porpoise_bells bells{{bell.descriptor(), -1}};
+  ASSERT_EQ(::ioctl(lines.callee.get(), PORPOISE_ATTACH, &bells), 0);
+  const os::Region mapping = ok(try_map(view_of(lines.caller), kPage));
+  const os::Fd monitor(::ioctl(device.get(), PORPOISE_OPEN_MONITOR));
+  bell.clear();
+  EXPECT_ERRNO(EFAULT, ::ioctl(monitor.get(), PORPOISE_RING_AT, ok(try_map(block, kPage)).data()));
+  EXPECT_ERRNO(EFAULT, ::ioctl(monitor.get(), PORPOISE_RING_AT, nullptr));
+  EXPECT_FALSE(readable(bell.descriptor()));
+  EXPECT_EQ(::ioctl(monitor.get(), PORPOISE_RING_AT, mapping.data() + 8), 0);
+  EXPECT_TRUE(readable(bell.descriptor()));
 }
 
 TEST_F(Grants, EndWithACallThatNobodyPicksUp) {

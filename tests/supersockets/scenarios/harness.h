@@ -97,7 +97,7 @@ int next_events(int set, int milliseconds);
 
 #define IN_CHILD(child)             \
   const pid_t child = fork_child(); \
-  for (bool once_##child = (child) == 0; once_##child; _exit(0))
+  for (bool once = (child) == 0; once; once = false, _exit(0))
 pid_t fork_child(void);
 // Its exit status, or 128 plus its signal.
 int join_child(pid_t child);

@@ -32,8 +32,8 @@ static long put(int fd, unsigned char* bytes, size_t size, size_t split) {
 }
 
 static long get(int fd, enum Call call, unsigned char* bytes, size_t size, size_t split) {
-  static const int flags[] = {MSG_DONTWAIT, MSG_DONTWAIT, MSG_DONTWAIT | MSG_PEEK,
-                              MSG_DONTWAIT | MSG_TRUNC, MSG_WAITALL};
+  const int flags[] = {MSG_DONTWAIT, MSG_DONTWAIT, MSG_DONTWAIT | MSG_PEEK,
+                       MSG_DONTWAIT | MSG_TRUNC, MSG_WAITALL};
   struct iovec pieces[] = {{bytes, split}, {bytes + split, size - split}};
   struct msghdr header = {.msg_iov = pieces, .msg_iovlen = 2};
   return outcome(call == by_vector ? recvmsg(fd, &header, flags[call])
