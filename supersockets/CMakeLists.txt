@@ -56,8 +56,11 @@ set_target_properties(supersockets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_S
 # Fortified headers would turn the stand-ins' own calls into one another.
 target_compile_options(supersockets PRIVATE -U_FORTIFY_SOURCE -fno-plt)
 # It goes into programs that have another libstdc++, or none, and must bring in no other library.
+if(NOT PORPOISE_SANITIZE)
+  target_link_options(supersockets PRIVATE -static-libstdc++)
+endif()
 target_link_options(
-  supersockets PRIVATE $<$<NOT:$<BOOL:${PORPOISE_SANITIZE}>>:-static-libstdc++>
+  supersockets PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libsupersockets.map LINKER:--exclude-libs,ALL
   LINKER:--as-needed LINKER:--gc-sections LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs
   LINKER:-Bsymbolic)
