@@ -11,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 SCRIPT = Path(__file__).resolve().parents[2] / "bench/compare"
-compare = SimpleNamespace(**runpy.run_path(str(SCRIPT)))
+compare = SimpleNamespace(**runpy.run_path(str(SCRIPT.with_name("rows.py"))))
 
 
 def scripted(name, values, turns):
