@@ -85,5 +85,5 @@ if(PORPOISE_TOOLS)
   target_link_libraries(sockets_broker PUBLIC sockets_common PRIVATE nodemgr_core sisci_core
                                                                      porpoise_settings)
   set_target_properties(sockets_broker PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
-  configure_file(dis_ssocks_run ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} COPYONLY)
+  configure_file(dis_ssocks_run ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dis_ssocks_run COPYONLY)
 endif()
