@@ -166,15 +166,22 @@ static void check_race(sci_error_t outcome, sci_error_t also_fair) {
   }
 }
 
+// A call that has found its queue can still be overtaken by the segment's disconnection.
+static void check_dma_race(sci_error_t outcome, sci_error_t also_fair) {
+  if (outcome != SCI_ERR_TRANSFER_FAILED) {
+    check_race(outcome, also_fair);
+  }
+}
+
 static void use_everything(const struct Race* race) {
   const struct Pair* pair = &race->pair;
   unsigned word = 0;
   check_race(CODE_OF(SCIMemCpy, NULL, &word, pair->remote.map, 0, 4, SCI_FLAG_BLOCK_READ), 0);
   check_race(CODE_OF(SCICheckSequence, pair->remote.sequence, 0), 0);
-  check_race(CODE_OF(SCIStartDmaTransfer, pair->queue, pair->local.segment, pair->remote.segment, 8,
-                     8, 8, NULL, NULL, 0),
-             0);
-  check_race(CODE_OF(SCIWaitForDMAQueue, pair->queue, 0, 0), SCI_ERR_TIMEOUT);
+  check_dma_race(CODE_OF(SCIStartDmaTransfer, pair->queue, pair->local.segment,
+                         pair->remote.segment, 8, 8, 8, NULL, NULL, 0),
+                 SCI_ERR_SEGMENT_NOT_CONNECTED);
+  check_dma_race(CODE_OF(SCIWaitForDMAQueue, pair->queue, 0, 0), SCI_ERR_TIMEOUT);
   check_race(CODE_OF(SCITriggerInterrupt, race->bells.remote, 0), SCI_ERR_NOT_CONNECTED);
   check_race(CODE_OF(SCIWaitForInterrupt, race->bells.local, 0, 0), SCI_ERR_TIMEOUT);
   const sci_error_t sent = CODE_OF(SCITriggerDataInterrupt, race->bells.outbox, &word, 4, 0);
