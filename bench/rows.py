@@ -7,7 +7,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -92,11 +93,11 @@ def lower_is_better(unit: str) -> bool:
     return unit not in (RATE, BANDWIDTH)
 
 
-def build() -> Path:
+def build(targets: str = "porpoise") -> Path:
     """Builds as the other scripts do, and returns the build folder."""
     script = ('set -e; source "$0"; build=$(build_folder release); configure release "$build"; '
-              'compile "$build" --target porpoise dis_nodemgr >&2; echo "$build"')
-    done = subprocess.run(["bash", "-c", script, ROOT / "scripts/lib/common.sh"],
+              'compile "$build" --target $1 >&2; echo "$build"')
+    done = subprocess.run(["bash", "-c", script, ROOT / "scripts/lib/common.sh", targets],
                           stdout=subprocess.PIPE, text=True)
     if done.returncode != 0:
         raise Failure("the build failed; scripts/demo installs the packages that it needs")
@@ -109,6 +110,29 @@ def cpu_seconds(process: Path) -> float:
     if ctypes.CDLL(None).clock_getcpuclockid(int(process.name), ctypes.byref(clock)) != 0:
         raise Failure(f"the process with pid {process.name} is gone")
     return time.clock_gettime(clock.value)
+
+
+def enter_private_network() -> None:
+    """Starts the script again, in a network namespace of its own."""
+    if os.environ.get("PORPOISE_PRIVATE_NETWORK") == str(os.getpid()):
+        return
+    if os.geteuid() != 0:
+        raise Failure("it needs root, for its network namespaces")
+    os.environ["PORPOISE_PRIVATE_NETWORK"] = str(os.getpid())
+    os.environ["PATH"] += ":/usr/sbin:/sbin"
+    os.execvp("unshare", ["unshare", "--net", sys.executable, *sys.argv])
+
+
+@contextmanager
+def running(words: Sequence[object], quits_on: int = signal.SIGKILL,
+            output: int = subprocess.PIPE) -> Iterator["subprocess.Popen[str]"]:
+    with subprocess.Popen(list(map(str, words)), stdin=subprocess.PIPE, stdout=output,
+                          stderr=subprocess.STDOUT, text=True, start_new_session=True) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, quits_on)
 
 
 def select(rows: list[Row], wanted: str | None) -> list[Row]:
@@ -156,6 +180,8 @@ def play(row: Row, rounds: int) -> Outcome:
 
 
 def quantity(value: float, unit: str) -> str:
+    if unit == TIME and value >= 1e7:
+        return f"{value / 1e6:.0f} ms" if value < 1e9 else f"{value / 1e9:.2f} s"
     if unit == TIME:
         return f"{value:.1f} ns" if value < 1000 else f"{value / 1000:.2f} µs"
     if unit == RATE and value < 1e6:

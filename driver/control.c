@@ -22,6 +22,7 @@ union argument {
 	struct porpoise_pool_info pool;
 	struct porpoise_adapter_info adapter;
 	struct porpoise_set_link set_link;
+	struct porpoise_beat beat;
 	struct porpoise_allocate allocate;
 	struct porpoise_block_info block;
 	struct porpoise_event event;
@@ -100,8 +101,26 @@ static long get_adapter(struct porpoise_adapter_info *info)
 		info->links[peer].state = pp_link_state(link);
 		info->links[peer].peer_node = link->peer_node;
 		info->links[peer].peer_disabled = link->peer_off == PP_OFF_DISABLED;
+		info->links[peer].downs = atomic64_read(&link->counters[PP_LINK_DOWNS]);
+		info->links[peer].bad_messages = atomic64_read(&link->counters[PP_BAD_MESSAGES]);
+		if (link->live)
+			info->links[peer].beat = le64_to_cpu(READ_ONCE(link->inbox->beat));
 		strscpy(info->links[peer].problem, link->problem, PORPOISE_TEXT_SIZE);
 	}
+	return 0;
+}
+
+static long beat(const struct porpoise_beat *request)
+{
+	struct pp_adapter *adapter = adapter_of(request->adapter);
+	int peer;
+
+	if (request->reserved)
+		return -EINVAL;
+	if (!adapter)
+		return -ENODEV;
+	for (peer = 0; peer < adapter->peers; peer++)
+		pp_link_beat(&adapter->links[peer], request->word);
 	return 0;
 }
 
@@ -253,6 +272,8 @@ static long serve_locked(struct file *file, unsigned int command, union argument
 		return set_link(&argument->set_link);
 	case PORPOISE_DESCRIBE_BLOCK:
 		return describe_block(&argument->block);
+	case PORPOISE_BEAT:
+		return beat(&argument->beat);
 	case PORPOISE_NEXT_BLOCK:
 		return pp_block_next(&argument->block);
 	case PORPOISE_NEXT_EVENT:

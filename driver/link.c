@@ -94,6 +94,20 @@ void pp_link_break(struct pp_link *link)
 	spin_unlock_irqrestore(&link->bell_lock, flags);
 }
 
+void pp_link_beat(struct pp_link *link, u64 word)
+{
+	if (!link->live || READ_ONCE(link->broken))
+		return;
+	writeq(word, &link->outbox->beat);
+	/* Out of the write-combining buffer; the peer polls the word, and needs no fence. */
+	wmb();
+	if (readl(link->far_memory + link->far_canary) == PORPOISE_CANARY)
+		return;
+	pp_count(link, PP_SILENT_FAILURES);
+	pp_link_break(link);
+	pp_adapter_work_soon(link->adapter);
+}
+
 static void set_live(struct pp_link *link, bool live)
 {
 	down_write(&link->access);

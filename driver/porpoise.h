@@ -73,6 +73,7 @@ enum pp_stage {
 enum pp_counter {
 	PP_LINK_UPS,
 	PP_LINK_DOWNS,
+	PP_SILENT_FAILURES,
 	PP_SESSIONS_LOST,
 	PP_BAD_GREETINGS,
 	PP_BAD_MESSAGES,
@@ -281,6 +282,7 @@ void pp_link_poll(struct pp_link *link, bool carrier);
 void pp_link_read_mail(struct pp_link *link);
 void pp_link_on_sync(struct pp_link *link, u64 nonce);
 void pp_link_break(struct pp_link *link);
+void pp_link_beat(struct pp_link *link, u64 word);
 void pp_link_leave(struct pp_link *link, enum pp_off_reason reason);
 void pp_link_forget(struct pp_link *link);
 u32 pp_link_state(const struct pp_link *link);

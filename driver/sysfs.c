@@ -128,6 +128,7 @@ static struct attribute *link_files[] = {
 static const char *const counter_names[PP_COUNTERS] = {
 	[PP_LINK_UPS] = "link_ups",
 	[PP_LINK_DOWNS] = "link_downs",
+	[PP_SILENT_FAILURES] = "silent_failures",
 	[PP_SESSIONS_LOST] = "sessions_lost",
 	[PP_BAD_GREETINGS] = "bad_greetings",
 	[PP_BAD_MESSAGES] = "bad_messages",

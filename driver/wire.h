@@ -104,7 +104,8 @@ struct pp_mailbox {
 	struct pp_join join;
 	u8 to_next_line[40];
 	__le64 acknowledged;
-	u8 to_bells[56];
+	__le64 beat;		/* From manager to manager. */
+	u8 to_bells[48];
 	__le64 bells[PP_BELL_SLOTS];
 	struct pp_message messages[PP_MESSAGE_SLOTS];
 	u8 engine_source[64];	/* For trying a DMA engine. */

@@ -1,28 +1,99 @@
-# The porpoise command.
+# dis_networkmgr, and the porpoise command.
 
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
+pkg_check_modules(PAGE REQUIRED IMPORTED_TARGET cpp-httplib prometheus-cpp-core)
+
+add_library(
+  networkmgr_store STATIC
+  config/config.cpp
+  config/plan.cpp
+  config/writer.cpp
+  store/assignments.cpp
+  store/authority.cpp
+  store/backup.cpp
+  store/journal.cpp
+  store/registry.cpp)
+target_link_libraries(networkmgr_store PUBLIC control porpoise_local
+                      PRIVATE porpoise_settings sockets_common PkgConfig::TOML)
+
+add_library(
+  networkmgr_watch STATIC
+  watch/assessment.cpp
+  watch/history.cpp
+  watch/link_verdicts.cpp
+  watch/monitor.cpp
+  watch/node_verdicts.cpp
+  watch/roster.cpp
+  watch/site_script.cpp)
+target_link_libraries(networkmgr_watch PUBLIC networkmgr_store PRIVATE porpoise_settings)
+
+foreach(kind html css js)
+  file(READ serve/page/page.${kind} page_${kind})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS serve/page/page.${kind})
+endforeach()
+configure_file(serve/page/page_files.h.in generated/page_files.h @ONLY)
+
+add_executable(dis_networkmgr main.cpp serve/desk.cpp serve/manager.cpp serve/metrics.cpp
+                              serve/page.cpp serve/server.cpp)
+target_include_directories(dis_networkmgr SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(dis_networkmgr PRIVATE networkmgr_watch porpoise_settings CLI11::CLI11
+                                             PkgConfig::PAGE)
+porpoise_add_manual(dis_networkmgr dis_networkmgr 8)
+
+add_library(porpoise_admin MODULE admin/client.cpp admin/kit.cpp)
+target_link_libraries(porpoise_admin PRIVATE networkmgr_store porpoise_settings)
+target_link_options(porpoise_admin PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(porpoise_admin PROPERTIES PREFIX "" OUTPUT_NAME admin LIBRARY_OUTPUT_DIRECTORY
+                                                ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/porpoise)
 
 add_executable(
   porpoise
   cli/adapters_command.cpp
+  cli/admin_commands.cpp
   cli/bench_command.cpp
   cli/cluster_commands.cpp
+  cli/cluster_view.cpp
+  cli/completion.cpp
   cli/demo_command.cpp
+  cli/diag.cpp
   cli/local_cluster.cpp
+  cli/local_manager.cpp
+  cli/local_status.cpp
   cli/main.cpp
+  cli/manager_access.cpp
   cli/manager_process.cpp
-  cli/reports.cpp
+  cli/output.cpp
+  cli/pair_test.cpp
+  cli/segments_report.cpp
   cli/socket_programs.cpp
   cli/sockets_command.cpp
   cli/sockets_report.cpp
+  cli/status_views.cpp
   cli/survey.cpp
-  cli/table.cpp)
-target_link_libraries(porpoise PRIVATE nodemgr_pci porpoise_bench porpoise_local porpoise_settings
-                                       sisci sockets_common CLI11::CLI11 nlohmann_json::nlohmann_json)
-add_dependencies(porpoise dis_nodemgr supersockets)
-# Nothing here is timed, and optimising CLI11 takes longer than compiling the rest.
-target_compile_options(porpoise PRIVATE -O0)
+  cli/table.cpp
+  cli/watch_commands.cpp)
+target_link_libraries(
+  porpoise PRIVATE control_basics nodemgr_pci porpoise_bench porpoise_local porpoise_settings sisci
+                   sockets_common CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+add_dependencies(porpoise dis_networkmgr dis_nodemgr porpoise_admin supersockets)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
            OUTPUT_VARIABLE bin_to_lib)
 target_compile_definitions(porpoise PRIVATE PORPOISE_BIN_TO_LIB="${bin_to_lib}")
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+file(CREATE_LINK porpoise ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dis_diag SYMBOLIC)
+porpoise_add_manual(porpoise porpoise 1)
+porpoise_add_manual(porpoise dis_diag 1)
+porpoise_add_output(porpoise share/bash-completion/completions/porpoise porpoise completion bash)
+
+# None of this is on a data path, and most of its time to compile goes into the same few headers.
+foreach(target networkmgr_store networkmgr_watch dis_networkmgr porpoise_admin porpoise)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+  if(target STREQUAL "networkmgr_watch")
+    target_compile_options(${target} PRIVATE -O1)
+  else()
+    target_compile_options(${target} PRIVATE -O0)
+  endif()
+endforeach()

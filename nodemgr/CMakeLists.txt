@@ -1,15 +1,17 @@
 # dis_nodemgr, the manager of one node.
 
 find_package(CLI11 REQUIRED)
-find_package(spdlog REQUIRED)
 
 add_library(
   nodemgr_core STATIC
   acceptor.cpp
   accounts.cpp
+  agent.cpp
+  assignment.cpp
   directory.cpp
   groups.cpp
-  log.cpp
+  heart.cpp
+  link_test.cpp
   memfd_pool.cpp
   node.cpp
   ntb/devices.cpp
@@ -18,13 +20,15 @@ add_library(
   ntb/ntb_pool.cpp
   program.cpp
   programs.cpp
+  report.cpp
   rpc/grpc_peers.cpp
+  rpc/grpc_uplink.cpp
   shm_adapter.cpp
   switchboard.cpp)
 target_link_libraries(
   nodemgr_core
-  PUBLIC porpoise_local
-  PRIVATE nodemgr_pci porpoise_proto porpoise_settings spdlog::spdlog)
+  PUBLIC control porpoise_local
+  PRIVATE nodemgr_pci porpoise_settings sisci_core)
 
 # The broker is a part of the node manager, and each calls the other.
 target_link_libraries(nodemgr_core PRIVATE sockets_broker)
@@ -33,6 +37,4 @@ add_executable(dis_nodemgr main.cpp)
 target_link_libraries(dis_nodemgr PRIVATE nodemgr_core porpoise_settings CLI11::CLI11)
 # It only parses arguments, and optimising CLI11 takes longer than compiling the rest.
 target_compile_options(dis_nodemgr PRIVATE -O0)
-if(PORPOISE_SANITIZE MATCHES "thread")
-  target_sources(dis_nodemgr PRIVATE rpc/tsan_suppressions.cpp)
-endif()
+porpoise_add_manual(dis_nodemgr dis_nodemgr 8)

@@ -51,7 +51,7 @@ class Accounts {
   [[nodiscard]] Usage usage_of(uid_t uid) const;
 
   NodeId node_;
-  Limits limits_;
+  const Limits& limits_;
   std::map<uid_t, Usage> users_;
   std::uint64_t memory_ = 0;
 };

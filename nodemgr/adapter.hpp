@@ -1,7 +1,9 @@
 // The seam between a node manager and a fabric.
 #pragma once
 
-#include "sisci/local/messages.hpp"
+#include <algorithm>
+
+#include "nodemgr/settings.hpp"
 
 namespace porpoise::nodemgr {
 
@@ -40,6 +42,13 @@ class Adapter {
     std::string call;  ///< For the callee's adapter.
   };
 
+  /// What has come from another node's beat().
+  struct Echo {
+    NodeId node{};
+    bool has_link = false;
+    std::uint64_t beat = 0;
+  };
+
   Adapter() = default;
   Adapter(const Adapter&) = delete;
   Adapter& operator=(const Adapter&) = delete;
@@ -59,6 +68,28 @@ class Adapter {
   /// Returns the reply for the caller's adapter.
   virtual Result<std::string> answer(os::Packet& ticket, const Grant& grant) = 0;
   virtual Result<> complete(os::Packet& ticket, const std::string& reply) = 0;
+
+  // ---- Heartbeats. These two are safe without the loop's lock.
+
+  virtual void beat(std::uint64_t word) const = 0;
+  /// Of the `wanted` nodes, and of any other that it knows itself to be cabled to.
+  [[nodiscard]] virtual std::vector<Echo> listen(std::span<const NodeId> wanted) const = 0;
+
+  void set_cabling(Cabling cabling) { cabling_ = std::move(cabling); }
+
+  void count_bytes(std::uint64_t bytes) { bytes_ += bytes; }
+  /// Moved by this node's channels, copies and sockets.
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+ protected:
+  [[nodiscard]] bool is_meant_to_reach(NodeId peer) const {
+    return cabling_.is_mesh ||
+           std::count(cabling_.neighbours.begin(), cabling_.neighbours.end(), peer) != 0;
+  }
+
+ private:
+  Cabling cabling_;
+  std::uint64_t bytes_ = 0;
 };
 
 using Adapters = std::vector<std::unique_ptr<Adapter>>;

@@ -1,11 +1,8 @@
 // dis_nodemgr: the manager of one node.
-#include <sys/signalfd.h>
-
-#include <CLI/CLI.hpp>
-#include <csignal>
-
-#include "nodemgr/log.hpp"
-#include "nodemgr/node.hpp"
+#include "control/daemon.hpp"
+#include "control/files.hpp"
+#include "control/log.hpp"
+#include "nodemgr/agent.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/descriptor_limit.hpp"
 #include "sisci/os/failure.hpp"
@@ -14,8 +11,6 @@
 namespace porpoise::nodemgr {
 namespace {
 
-constexpr std::uint16_t kPeerPort = 3444;
-
 struct Arguments {
   std::string node;
   std::vector<std::string> nodes;
@@ -23,8 +18,8 @@ struct Arguments {
   unsigned fabrics = 0;
   std::vector<std::string> devices;
   std::vector<std::string> peers;
-  std::string listen = "[::]";
-  std::string certificates = "/etc/porpoise";
+  std::string listen;
+  std::string config_dir = control::config_dir();
   std::string runtime_dir = local::own_runtime_dir();
   std::string user_quota;
   std::string memory_limit;
@@ -34,32 +29,35 @@ struct Arguments {
 };
 
 void declare(CLI::App& app, Arguments& arguments) {
-  app.set_version_flag("--version", PORPOISE_VERSION);
-  app.add_option("--node", arguments.node, "This node's id: 4, 8, 12, ...")
-      ->required()
-      ->type_name("ID");
+  app.add_option("--config-dir,--certificates", arguments.config_dir,
+                 "Where node.json, ca.pem, node-ID.pem and node-ID.key are")
+      ->type_name("DIR")
+      ->capture_default_str();
+  CLI::Option* const node = app.add_option("--node", arguments.node,
+                                           "Run without a network manager, as node 4, 8, 12, ...")
+                                ->type_name("ID");
   app.add_option("--nodes", arguments.nodes, "The other nodes on this host, such as 4,8")
       ->delimiter(',')
+      ->needs(node)
       ->type_name("IDS");
   app.add_option("--fabric", arguments.fabric, "The kind of fabric")
       ->transform(CLI::IsMember({"shm", "ntb"}, CLI::ignore_case))
+      ->needs(node)
       ->capture_default_str();
   app.add_option("--fabrics", arguments.fabrics,
-                 "shm: how many fabrics, one adapter on each (default: 1)")
+                 "How many fabrics, one adapter on each (default: 1; ntb: one for each card)")
+      ->needs(node)
       ->check(CLI::Range(std::size_t{1}, local::kMaxAdapters));
   app.add_option("--devices", arguments.devices,
-                 "ntb: the PCI addresses of adapters 0, 1, ... (default: all, by address)")
+                 "ntb: the PCI addresses of adapters 0, 1, ...; + joins the cards of one")
       ->delimiter(',')
       ->type_name("ADDRESSES");
   app.add_option("--peer", arguments.peers, "A node on another host; give one for each")
+      ->needs(node)
       ->type_name("ID=HOST[:PORT]");
-  app.add_option("--listen", arguments.listen, "Where those nodes reach this one, on port 3444")
-      ->type_name("HOST[:PORT]")
-      ->capture_default_str();
-  app.add_option("--certificates", arguments.certificates,
-                 "For those nodes: where ca.pem, node-ID.pem and node-ID.key are")
-      ->type_name("DIR")
-      ->capture_default_str();
+  app.add_option("--listen", arguments.listen,
+                 "Where other hosts reach this one (default: all addresses, port 3444)")
+      ->type_name("HOST[:PORT]");
   app.add_option("--runtime-dir", arguments.runtime_dir, "Where the cluster's sockets live")
       ->type_name("DIR")
       ->capture_default_str();
@@ -83,10 +81,7 @@ void declare(CLI::App& app, Arguments& arguments) {
                "When standard input closes, stop and remove the runtime directory");
 }
 
-Result<Network> network_from(const Arguments& arguments, NodeId own) {
-  Network network;
-  network.listen = TRY(parse_endpoint(arguments.listen, kPeerPort));
-  network.certificates = arguments.certificates;
+Result<> add_peers(const Arguments& arguments, NodeId own, Network& network) {
   for (const std::string_view peer : arguments.peers) {
     const std::size_t sign = peer.find('=');
     if (sign == std::string_view::npos) {
@@ -99,7 +94,10 @@ Result<Network> network_from(const Arguments& arguments, NodeId own) {
       return fail(Errc::invalid_argument, "node {} has two --peer options", number(node));
     }
   }
-  return network;
+  if (network.peers.empty() || network.listen.empty()) {
+    network.listen = network.peers.empty() ? "" : fmt::format("[::]:{}", kPeerPort);
+  }
+  return {};
 }
 
 Result<std::vector<NodeId>> nodes_from(const Arguments& arguments, const Settings& settings) {
@@ -124,19 +122,17 @@ Result<std::optional<std::uint64_t>> size_if_given(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional(TRY(parse_size(text)));
 }
 
-Result<Settings> settings_from(const Arguments& arguments) {
+/// What a node may be told with a network manager or without.
+Result<Settings> own_settings_from(const Arguments& arguments) {
   constexpr std::uint64_t kMostObjects = 262144;
-  const bool on_ntb = arguments.fabric == "ntb";
-  if (on_ntb ? arguments.fabrics != 0 : !arguments.devices.empty()) {
-    return fail(Errc::invalid_argument, "--fabrics goes with --fabric shm, and --devices with ntb");
-  }
   Settings settings;
-  settings.node = TRY(parse_node_id(arguments.node));
-  settings.fabric = on_ntb ? FabricKind::ntb : FabricKind::shm;
-  settings.fabrics = std::max(arguments.fabrics, 1U);
-  settings.devices = arguments.devices;
-  settings.network = TRY(network_from(arguments, settings.node));
-  settings.nodes = TRY(nodes_from(arguments, settings));
+  for (const std::string& cards : arguments.devices) {
+    settings.devices.push_back(CLI::detail::split(cards, '+'));
+  }
+  if (!arguments.listen.empty()) {
+    settings.network.listen = TRY(parse_endpoint(arguments.listen, kPeerPort));
+  }
+  settings.network.certificates = std::filesystem::absolute(arguments.config_dir);
   settings.runtime_dir = std::filesystem::absolute(arguments.runtime_dir);
   settings.memory_limit = TRY(size_if_given(arguments.memory_limit));
   settings.user_quota = TRY(size_if_given(arguments.user_quota));
@@ -146,62 +142,76 @@ Result<Settings> settings_from(const Arguments& arguments) {
   return settings;
 }
 
-/// Before any thread starts, so that all of them inherit the mask.
-Result<os::Fd> catch_stop_signals() {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  ::sigaddset(&signals, SIGTERM);
-  ::sigaddset(&signals, SIGINT);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::ignore = std::signal(SIGPIPE, SIG_IGN);
-  os::Fd fd(::signalfd(-1, &signals, SFD_CLOEXEC));
-  if (!fd) {
-    return fail_errno(errno, "catch signals");
+Result<Settings> settings_from(const Arguments& arguments) {
+  const bool on_ntb = arguments.fabric == "ntb";
+  if (!on_ntb && !arguments.devices.empty()) {
+    return fail(Errc::invalid_argument, "--devices goes with --fabric ntb");
   }
-  return fd;
+  Settings settings = TRY(own_settings_from(arguments));
+  settings.node = TRY(parse_node_id(arguments.node));
+  settings.fabric = on_ntb ? FabricKind::ntb : FabricKind::shm;
+  settings.fabrics = arguments.fabrics;
+  TRY(add_peers(arguments, settings.node, settings.network));
+  settings.nodes = TRY(nodes_from(arguments, settings));
+  return settings;
+}
+
+/// Serves until the loop is stopped, and calls `on_stopped` before it winds down.
+Result<> run_node(os::EventLoop& loop, const Arguments& arguments,
+                  const std::function<void()>& on_stopped) {
+  const auto run = [&](const Settings& settings, auto& node, auto serve) {
+    log_info(fmt::format("release {} serves {}", PORPOISE_VERSION, settings.runtime_dir.native()));
+    serve();
+    on_stopped();
+    node.wind_down();
+  };
+  if (arguments.node.empty()) {
+    const Settings own = TRY(own_settings_from(arguments));
+    start_log("node");
+    const auto agent = TRY(Agent::start(loop, own));
+    run(own, *agent, [&] { agent->run(); });
+  } else {
+    const Settings settings = TRY(settings_from(arguments));
+    start_log(fmt::format("node {}", number(settings.node)));
+    const auto node = TRY(Node::start(loop, settings));
+    run(settings, *node, [&] { loop.run(); });
+  }
+  return {};
 }
 
 Result<> serve(const Arguments& arguments) {
-  const Settings settings = TRY(settings_from(arguments));
-  const os::Fd signals = TRY(catch_stop_signals());
-  start_log(settings.node);
+  if (arguments.node.empty() && !control::exists(arguments.config_dir + "/" + kSeedFile)) {
+    return fail(Errc::not_found,
+                "there is no {} in {}; copy this node's folder there from the network manager's "
+                "nodes/, or give --node to run without a network manager",
+                kSeedFile, arguments.config_dir);
+  }
+  const os::Fd signals = TRY(control::catch_signals({SIGTERM, SIGINT}));
   const auto loop = TRY(os::EventLoop::create());
   const auto stop = [&] { loop->stop(); };
   auto on_signal = TRY(loop->watch(signals.get(), stop));
   auto on_hang_up =
       arguments.temporary ? TRY(loop->watch(STDIN_FILENO, stop)) : os::EventLoop::Watch();
-  {
-    const auto node = TRY(Node::start(*loop, settings));
-    log_info(fmt::format("release {} serves {}", PORPOISE_VERSION, settings.runtime_dir.native()));
-    loop->run();
+  TRY(run_node(*loop, arguments, [&] {
     on_signal.reset();
     on_hang_up.reset();
-    node->wind_down();
-  }
+  }));
   log_info("stopped");
   if (arguments.temporary && os::wait_readable(STDIN_FILENO, {})) {
-    local::remove_cluster_files(settings.runtime_dir);
-    ::rmdir(settings.runtime_dir.c_str());
+    local::remove_cluster_files(arguments.runtime_dir);
+    ::rmdir(arguments.runtime_dir.c_str());
   }
   return {};
 }
 
 int run(int argc, char** argv) {
   CLI::App app(
-      "The manager of one Porpoise node. On shm, `porpoise local up` starts these for you.",
+      "The manager of one Porpoise node. It takes its configuration from the network manager, "
+      "unless it is given --node. On shm, `porpoise local up` starts these for you.",
       "dis_nodemgr");
   Arguments arguments;
   declare(app, arguments);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  }
-  const Result<> served = serve(arguments);
-  if (!served) {
-    fmt::print(stderr, "dis_nodemgr: {}\n", served.error().message());
-  }
-  return served ? 0 : 1;
+  return control::run_daemon(app, argc, argv, [&] { return serve(arguments); });
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 #include "nodemgr/node.hpp"
 
-#include <sys/stat.h>
-
-#include "nodemgr/log.hpp"
+#include "control/log.hpp"
 #include "nodemgr/memfd_pool.hpp"
 #include "nodemgr/ntb/devices.hpp"
 #include "nodemgr/ntb/ntb_adapter.hpp"
@@ -15,38 +13,30 @@
 namespace porpoise::nodemgr {
 namespace {
 
-Result<std::filesystem::path> make_peers_dir(const std::filesystem::path& runtime_dir) {
-  std::filesystem::path dir = runtime_dir / local::kPeersDir;
-  struct stat status {};
-  if ((::mkdir(dir.c_str(), 0700) != 0 && errno != EEXIST) || ::lstat(dir.c_str(), &status) != 0) {
-    return fail_errno(errno, "create {}", dir.native());
-  }
-  // Whoever can enter it is believed when it says which user is calling.
-  if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid() || (status.st_mode & 0077) != 0) {
-    return fail(Errc::permission_denied,
-                "{} must be a directory that only this user can enter; all node managers of a "
-                "cluster run as one user",
-                dir.native());
-  }
-  return dir;
+/// Only what the configuration has changed, so that it undoes no `porpoise sockets off`.
+local::SetSockets changes_between(const local::SetSockets& before, const local::SetSockets& after,
+                                  const local::SetSockets& usual) {
+  const auto change = [&](auto field) {
+    const auto& wanted = after.*field ? after.*field : usual.*field;
+    return before.*field != after.*field ? wanted : std::nullopt;
+  };
+  return {change(&local::SetSockets::on), change(&local::SetSockets::budget),
+          change(&local::SetSockets::spin_microseconds), change(&local::SetSockets::rules)};
 }
 
 }  // namespace
 
-Result<std::unique_ptr<Node>> Node::start(os::EventLoop& loop, Settings settings) {
+Result<std::unique_ptr<Node>> Node::start(os::EventLoop& loop, Settings settings,
+                                          std::function<void()> on_link_news) {
   TRY(local::claim_runtime_dir(settings.runtime_dir));
   os::Fd claim = TRY(local::claim_node(settings.runtime_dir, settings.node));
   std::unique_ptr<ntb::Driver> driver;
   if (settings.fabric == FabricKind::ntb) {
     driver = TRY(ntb::claim_driver(loop, settings.node));
   }
-  // The pool is there only for us; the host's memory is not.
-  const std::uint64_t memory = driver ? TRY(driver->pool()).size : os::total_memory();
-  settings.limits.node_memory = settings.memory_limit.value_or(driver ? memory : memory / 4 * 3);
-  settings.limits.user_memory = settings.user_quota.value_or(memory / 2);
   auto node =
       std::make_unique<Node>(loop, std::move(settings), std::move(claim), std::move(driver));
-  TRY(node->open());
+  TRY(node->open(std::move(on_link_news)));
   return node;
 }
 
@@ -70,16 +60,44 @@ void Node::wind_down() {
   loop_.run_again();
 }
 
-Result<> Node::open() {
+Result<> Node::reconfigure(Settings settings) {
+  const Settings before = std::exchange(settings_, std::move(settings));
+  TRY(follow_settings());
+  if (settings_.nodes != before.nodes) {
+    programs_->announce_members();
+  }
+  heart_->follow(settings_);
+  TRY(peers_->follow_network(settings_.network));
+  return broker_->configure(
+      changes_between(before.sockets, settings_.sockets, broker_->usual_settings()));
+}
+
+Result<> Node::follow_settings() {
+  // The pool is there only for us; the host's memory is not.
+  const std::uint64_t memory = driver_ ? TRY(driver_->pool()).size : os::total_memory();
+  settings_.limits.node_memory = settings_.memory_limit.value_or(driver_ ? memory : memory / 4 * 3);
+  settings_.limits.user_memory = settings_.user_quota.value_or(memory / 2);
+  for (std::size_t index = 0; index < std::min(adapters_.size(), settings_.cabling.size());
+       ++index) {
+    adapters_[index]->set_cabling(settings_.cabling[index]);
+  }
+  return {};
+}
+
+Result<> Node::open(std::function<void()> on_link_news) {
   const auto lock = loop_.lock();
-  const std::filesystem::path peers_dir = TRY(make_peers_dir(settings_.runtime_dir));
+  const std::filesystem::path peers_dir = TRY(local::claim_peers_dir(settings_.runtime_dir));
   TRY(driver_ ? open_ntb() : open_shm(peers_dir));
+  TRY(follow_settings());
+  if (on_link_news) {
+    heart_ = TRY(Heart::start(loop_, adapters_, settings_, on_link_news));
+  }
   groups_ = std::make_unique<Groups>(loop_, accounts_, directory_, *pool_);
   const NodeParts parts{settings_,  loop_,    accounts_, *pool_,
                         directory_, *groups_, adapters_, peers_};
   switchboard_ = std::make_unique<Switchboard>(parts);
   broker_ = TRY(sockets::Broker::open(parts));
-  programs_ = std::make_unique<Programs>(parts, *switchboard_, *broker_);
+  programs_ = std::make_unique<Programs>(parts, *switchboard_, *broker_, std::move(on_link_news));
   if (driver_) {
     // The driver tells only one holder of a shared segment.
     driver_->on_links_changed([this] { programs_->announce_link_change(); });
@@ -97,7 +115,7 @@ Result<> Node::open() {
 
 Result<> Node::open_shm(const std::filesystem::path& peers_dir) {
   pool_ = TRY(open_memfd_pool(loop_, accounts_));
-  for (unsigned index = 0; index < settings_.fabrics; ++index) {
+  for (unsigned index = 0; index < std::max(settings_.fabrics, 1U); ++index) {
     adapters_.push_back(
         TRY(open_shm_adapter(loop_, peers_dir, settings_.node, static_cast<AdapterNo>(index))));
   }
@@ -106,9 +124,10 @@ Result<> Node::open_shm(const std::filesystem::path& peers_dir) {
 
 Result<> Node::open_ntb() {
   pool_ = TRY(ntb::open_pool(*driver_, accounts_, settings_.node));
-  for (const ntb::Slot slot : TRY(ntb::choose_devices(*driver_, settings_.devices))) {
+  for (const ntb::Slots& cards :
+       TRY(ntb::choose_devices(*driver_, settings_.devices, settings_.fabrics))) {
     const local::Far self{settings_.node, static_cast<AdapterNo>(adapters_.size())};
-    adapters_.push_back(ntb::open_adapter(*driver_, slot, self));
+    adapters_.push_back(ntb::open_adapter(*driver_, cards, self));
   }
   return {};
 }

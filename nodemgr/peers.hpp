@@ -38,6 +38,9 @@ class Peers {
   /// Starts on_news for `node`. Returns whether its manager runs, if that is known already.
   virtual std::optional<bool> follow(NodeId node) = 0;
 
+  /// Takes new addresses and keys, and a renewed certificate.
+  virtual Result<> follow_network(const Network& network) = 0;
+
   /// Tells those who follow this node that one of its links has changed.
   virtual void announce_link_change() = 0;
 };

@@ -190,6 +190,25 @@ Result<local::Done> Program::serve(const local::Follow& request) {
   return {};
 }
 
+bool Program::ask_for_traffic() {
+  if (followed_.empty() || std::exchange(owes_traffic_, true)) {
+    return false;
+  }
+  tell(local::TrafficWanted{});
+  return true;
+}
+
+Result<local::Done> Program::serve(const local::ReportTraffic& request) {
+  for (std::size_t index = 0; index < std::min(request.bytes.size(), node_.adapters.size());
+       ++index) {
+    node_.adapters[index]->count_bytes(request.bytes[index]);
+  }
+  if (request.was_asked && std::exchange(owes_traffic_, false)) {
+    programs_.on_traffic_reported();
+  }
+  return {};
+}
+
 Result<local::Status> Program::serve(const local::GetStatus& /*request*/) const {
   return programs_.status();
 }

@@ -24,6 +24,9 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   [[nodiscard]] bool has_joined() const { return joined_; }
   [[nodiscard]] bool follows(NodeId node) const { return followed_.contains(node); }
 
+  /// False if it is no use asking: it has no connection to another node, or owes an answer.
+  bool ask_for_traffic();
+
   [[nodiscard]] bool is_dead() const override { return socket_->hung_up(); }
   [[nodiscard]] bool is_congested() const override { return socket_->congested(); }
 
@@ -45,6 +48,7 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   Result<local::Done> serve(const local::KeepEnd& request);
   Result<local::Done> serve(const local::DropEnd& request);
   Result<local::Done> serve(const local::Follow& request);
+  Result<local::Done> serve(const local::ReportTraffic& request);
   Result<local::Status> serve(const local::GetStatus& request) const;
   Result<local::EntryPage> serve(const local::ListEntries& request) const;
   Result<local::Done> serve(const local::SetLink& request);
@@ -70,6 +74,7 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   std::set<NodeId> followed_;
   std::vector<local::Envelope> deferred_;
   bool joined_ = false;
+  bool owes_traffic_ = false;
   std::unique_ptr<local::MessageSocket> socket_;
 };
 

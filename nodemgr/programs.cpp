@@ -1,6 +1,6 @@
 #include "nodemgr/programs.hpp"
 
-#include "nodemgr/log.hpp"
+#include "control/log.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::nodemgr {
@@ -8,6 +8,7 @@ namespace {
 
 // A status must fit one packet.
 constexpr std::size_t kMostUsersShown = 1024;
+constexpr std::chrono::milliseconds kCountPatience{40};
 
 }  // namespace
 
@@ -69,7 +70,8 @@ local::Status Programs::status() const {
                        .memory = node_.accounts.memory(),
                        .memory_limit = node_.settings.limits.node_memory,
                        .user_quota = node_.settings.limits.user_memory,
-                       .users = node_.accounts.users()};
+                       .users = node_.accounts.users(),
+                       .management = management_};
   status.users.resize(std::min(status.users.size(), kMostUsersShown));
   for (const auto& [node, address] : node_.settings.network.peers) {
     status.elsewhere.push_back({node, address});
@@ -97,10 +99,47 @@ Result<> Programs::set_link(AdapterNo adapter, bool up) {
 
 void Programs::announce_link_change() {
   broker_.on_links_changed();
+  tell_joined(local::LinksChanged{});
+  if (on_link_change_) {
+    on_link_change_();
+  }
+}
+
+void Programs::announce_members() { tell_joined(local::Members{node_.settings.nodes}); }
+
+void Programs::tell_joined(const local::Message& news) {
   for (const auto& [key, program] : programs_) {
     if (program->has_joined()) {
-      program->tell(local::LinksChanged{});
+      program->tell(news);
     }
+  }
+}
+
+void Programs::count_traffic(std::function<void()> on_counted) {
+  on_counted_.push_back(std::move(on_counted));
+  if (on_counted_.size() > 1) {
+    return;
+  }
+  for (const auto& [key, program] : programs_) {
+    counts_awaited_ += program->ask_for_traffic() ? 1U : 0U;
+  }
+  count_deadline_ = node_.loop.after(kCountPatience, [this] { end_count(); });
+  if (counts_awaited_ == 0) {
+    end_count();
+  }
+}
+
+void Programs::on_traffic_reported() {
+  if (counts_awaited_ != 0 && --counts_awaited_ == 0) {
+    end_count();
+  }
+}
+
+void Programs::end_count() {
+  counts_awaited_ = 0;
+  count_deadline_.reset();
+  for (const auto& on_counted : std::exchange(on_counted_, {})) {
+    on_counted();
   }
 }
 

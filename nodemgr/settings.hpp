@@ -11,6 +11,8 @@
 
 namespace porpoise::nodemgr {
 
+constexpr std::uint16_t kPeerPort = 3444;
+
 struct Limits {
   std::uint64_t node_memory = 0;
   std::uint64_t user_memory = 0;
@@ -23,18 +25,28 @@ struct Limits {
 /// How to reach the managers on other hosts. Those on this host meet in the runtime directory.
 struct Network {
   std::map<NodeId, std::string> peers;  ///< HOST:PORT
-  std::string listen;                   ///< The same. Used only if there are peers.
+  std::map<NodeId, std::string> keys;   ///< The id of the one key that may speak for a peer.
+  std::string listen;                   ///< HOST:PORT. Empty if nobody comes by TLS.
   std::filesystem::path certificates;
 };
 
 enum class FabricKind : std::uint8_t { shm, ntb };
 
+/// Whom one adapter is meant to reach.
+struct Cabling {
+  bool is_mesh = true;               ///< All nodes. Otherwise only its neighbours.
+  std::vector<NodeId> neighbours{};  ///< Those whose heartbeats it watches.
+};
+
 struct Settings {
   NodeId node{};
   std::vector<NodeId> nodes;  ///< Ascending, and including `node`.
   FabricKind fabric = FabricKind::shm;
-  unsigned fabrics = 1;              ///< For shm.
-  std::vector<std::string> devices;  ///< For ntb: each adapter's PCI address. None for all.
+  unsigned fabrics = 0;  ///< Zero for one on shm, and on ntb for one with each card.
+  /// For ntb: the PCI addresses of each adapter's cards. None for equal shares of all.
+  std::vector<std::vector<std::string>> devices;
+  std::vector<Cabling> cabling;  ///< By adapter. None without a network manager.
+  std::chrono::milliseconds heartbeat{};
   Network network;
   std::filesystem::path runtime_dir;
   std::optional<std::uint64_t> memory_limit;

@@ -41,30 +41,34 @@ Result<> expose(int tether, const Grant& grant) {
   return transmit(tether, local::pack(std::move(exposure)));
 }
 
-Result<os::Memory> open_link_table(const std::filesystem::path& file, int access) {
+// One word for each node id.
+constexpr std::size_t kBeatTableBytes = (UINT16_MAX / 4 + 1) * sizeof(std::uint64_t);
+
+Result<os::Memory> open_table(const std::filesystem::path& file, std::size_t size, int access) {
   os::Fd fd(::open(file.c_str(), access | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (!fd) {
     return fail_errno(errno, "open {}", file.native());
   }
   // Allocated, since a store to a hole on a full disk is a SIGBUS.
   if (const int error =
-          access == O_RDWR ? ::posix_fallocate(fd.get(), 0, shm::LinkTable::kBytes) : 0) {
+          access == O_RDWR ? ::posix_fallocate(fd.get(), 0, static_cast<off_t>(size)) : 0) {
     return fail_errno(error, "allocate {}", file.native());
   }
-  return os::Memory{.fd = os::share(std::move(fd)), .size = shm::LinkTable::kBytes};
+  return os::Memory{.fd = os::share(std::move(fd)), .size = size};
 }
 
 class ShmAdapter final : public Adapter {
  public:
   ShmAdapter(os::EventLoop& loop, os::SocketDirectory peers, local::Far self, os::Region links,
-             os::Memory links_for_programs)
+             os::Memory links_for_programs, os::Region beats)
       : loop_(loop),
         peers_(std::move(peers)),
         self_(self),
         links_(std::move(links)),
-        links_for_programs_(std::move(links_for_programs)) {}
+        links_for_programs_(std::move(links_for_programs)),
+        beats_(std::move(beats)) {}
 
-  Result<> listen() {
+  Result<> take_calls() {
     acceptor_ = TRY(Acceptor::create(loop_, TRY(peers_.listen(socket_of(self_.node), 0600)),
                                      [this](os::Fd tether) { park(std::move(tether)); }));
     return {};
@@ -78,7 +82,8 @@ class ShmAdapter final : public Adapter {
     local::AdapterStatus status{.fabric = std::string(shm::kName),
                                 .link_up = links_.is_up(self_.node),
                                 .enabled = links_.is_up(self_.node),
-                                .seconds_unchanged = age_.seconds()};
+                                .seconds_unchanged = age_.seconds(),
+                                .flaps = (links_.changes(self_.node) + 1) / 2};
     if (!status.link_up) {
       status.problems.emplace_back(local::link_disabled(self_).message());
     }
@@ -94,6 +99,9 @@ class ShmAdapter final : public Adapter {
   }
 
   [[nodiscard]] Result<> check_link(NodeId peer) const override {
+    if (peer != self_.node && !is_meant_to_reach(peer)) {
+      return Failure(local::no_direct_link(self_, peer));
+    }
     for (const NodeId node : {self_.node, peer}) {
       if (peer != self_.node && !links_.is_up(node)) {
         return Failure(local::link_disabled({node, self_.adapter}));
@@ -151,6 +159,21 @@ class ShmAdapter final : public Adapter {
     return {};  // The callee's grant waits in the tether.
   }
 
+  void beat(std::uint64_t word) const override {
+    if (links_.is_up(self_.node)) {
+      beat_of(self_.node).store(word, std::memory_order_relaxed);
+    }
+  }
+
+  [[nodiscard]] std::vector<Echo> listen(std::span<const NodeId> wanted) const override {
+    std::vector<Echo> echoes;
+    for (const NodeId node : wanted) {
+      echoes.push_back({node, links_.is_up(self_.node) && links_.is_up(node),
+                        beat_of(node).load(std::memory_order_relaxed)});
+    }
+    return echoes;
+  }
+
  private:
   /// A tether whose call has not come yet.
   struct Parked {
@@ -158,6 +181,10 @@ class ShmAdapter final : public Adapter {
     os::Packet name{};
     os::EventLoop::Watch expiry{};
   };
+
+  [[nodiscard]] std::atomic_ref<std::uint64_t> beat_of(NodeId node) const {
+    return std::atomic_ref(reinterpret_cast<std::uint64_t*>(beats_.data())[number(node) / 4]);
+  }
 
   [[nodiscard]] std::string socket_of(NodeId node) const {
     return local::node_file(node, fmt::format("shm{}", number(self_.adapter)));
@@ -184,6 +211,7 @@ class ShmAdapter final : public Adapter {
   shm::LinkTable links_;
   LinkAge age_;
   os::Memory links_for_programs_;
+  os::Region beats_;
   std::list<Parked> parked_;
   std::unique_ptr<Acceptor> acceptor_;
 };
@@ -195,13 +223,17 @@ Result<std::unique_ptr<Adapter>> open_shm_adapter(os::EventLoop& loop,
                                                   NodeId node, AdapterNo adapter) {
   // A file, so that a disabled link stays disabled, and stays visible, across restarts.
   const auto file = peers_dir / fmt::format("shm{}.links", number(adapter));
-  const os::Memory writable = TRY(open_link_table(file, O_RDWR));
-  os::Memory readable = TRY(open_link_table(file, O_RDONLY));
+  const os::Memory writable = TRY(open_table(file, shm::LinkTable::kBytes, O_RDWR));
+  os::Memory readable = TRY(open_table(file, shm::LinkTable::kBytes, O_RDONLY));
   os::Region links = TRY(os::Region::map(writable, {.size = writable.size}));
+  const os::Memory beat_table = TRY(
+      open_table(peers_dir / fmt::format("shm{}.beats", number(adapter)), kBeatTableBytes, O_RDWR));
+  os::Region beats = TRY(os::Region::map(beat_table, {.size = beat_table.size}));
   os::SocketDirectory peers = TRY(os::SocketDirectory::open(peers_dir));
-  auto opened = std::make_unique<ShmAdapter>(loop, std::move(peers), local::Far{node, adapter},
-                                             std::move(links), std::move(readable));
-  TRY(opened->listen());
+  auto opened =
+      std::make_unique<ShmAdapter>(loop, std::move(peers), local::Far{node, adapter},
+                                   std::move(links), std::move(readable), std::move(beats));
+  TRY(opened->take_calls());
   return opened;
 }
 

@@ -8,7 +8,7 @@ find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 set(generated_root ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated_root})
 set(generated)
-foreach(name peer)
+foreach(name network peer)
   set(stem ${generated_root}/proto/${name})
   set(outputs ${stem}.pb.cc ${stem}.pb.h ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
   add_custom_command(
@@ -23,4 +23,6 @@ endforeach()
 
 add_library(porpoise_proto STATIC ${generated})
 target_include_directories(porpoise_proto SYSTEM PUBLIC ${generated_root})
+# Generated code is long, and none of it is on a data path.
+target_compile_options(porpoise_proto PRIVATE -O1)
 target_link_libraries(porpoise_proto PUBLIC PkgConfig::GRPC)

@@ -53,10 +53,12 @@ add_library(
   channel/duplex.cpp
   channel/handshake.cpp
   channel/listener.cpp
+  channel/pathfinder.cpp
   channel/wait_set.cpp
   channel/wait_set_core.cpp
   dma/dma_queue.cpp
   dma/dma_queue_core.cpp
+  dma/stripe.cpp
   fabric/ntb/ntb_connection.cpp
   fabric/ntb/ntb_fabric.cpp
   fabric/shm/shm_fabric.cpp

@@ -2,6 +2,7 @@
 
 add_library(
   sockets_common STATIC
+  broker/rules.cpp
   endpoint.cpp
   reason.cpp
   stream/handover.cpp
@@ -80,7 +81,6 @@ if(PORPOISE_TOOLS)
     broker/offers.cpp
     broker/probe.cpp
     broker/reception.cpp
-    broker/rules.cpp
     broker/tenancy.cpp)
   target_link_libraries(sockets_broker PUBLIC sockets_common PRIVATE nodemgr_core sisci_core
                                                                      porpoise_settings)

@@ -46,6 +46,7 @@ constexpr std::array kWordings = std::to_array<Wording>({
     {Reason::not_tcp, "not_tcp", "it is not an established TCP connection"},
     {Reason::little_traffic, "little_traffic",
      "it has had little traffic, or the program was handed it"},
+    {Reason::link_returned, "link_returned", "it is moving back to a lower adapter"},
     {Reason::unknown, "unknown", "the reason is one that this release does not know"},
 });
 

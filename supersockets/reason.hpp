@@ -39,6 +39,7 @@ enum class Reason : std::uint8_t {
   garbled,
   not_tcp,
   little_traffic,
+  link_returned,
   unknown,
 };
 

@@ -62,7 +62,10 @@ struct porpoise_link_info {
 	__u32 state;
 	__u32 peer_node;	/* Zero until the peer has said. Kept while the link is down. */
 	__u32 peer_disabled;
+	__u32 downs;
+	__u32 bad_messages;
 	__u32 reserved;
+	__u64 beat;		/* The last word that the peer's manager gave to PORPOISE_BEAT. */
 	char problem[PORPOISE_TEXT_SIZE];
 };
 
@@ -79,6 +82,16 @@ struct porpoise_adapter_info {
 struct porpoise_set_link {
 	__u32 adapter;
 	__u32 enabled;
+};
+
+/*
+ * Posts a word to each peer of an adapter, and reads its canary. A link that has failed without an
+ * event from its chip goes down then.
+ */
+struct porpoise_beat {
+	__u32 adapter;
+	__u32 reserved;
+	__u64 word;
 };
 
 struct porpoise_allocate {
@@ -153,6 +166,7 @@ struct porpoise_answer {
 /* These take a line. The first waits, for at most a second, until its answer has arrived. */
 #define PORPOISE_COMPLETE	_IOW(PORPOISE_IOC, 0x0c, __s32)
 #define PORPOISE_TAKE_SHOWN	_IOW(PORPOISE_IOC, 0x0d, __s32)
+#define PORPOISE_BEAT		_IOW(PORPOISE_IOC, 0x0e, struct porpoise_beat)
 
 /*
  * ---- A line. write() sends a notice and read() takes one: reliably, in order, and across link

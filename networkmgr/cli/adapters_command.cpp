@@ -1,7 +1,7 @@
 // `porpoise adapters`: shows this host's NTB cards, with or without a node manager.
-#include <nlohmann/json.hpp>
 
 #include "networkmgr/cli/commands.hpp"
+#include "networkmgr/cli/output.hpp"
 #include "networkmgr/cli/table.hpp"
 #include "nodemgr/pci/discovery.hpp"
 #include "nodemgr/pci/driver_state.hpp"
@@ -11,8 +11,6 @@ namespace porpoise::cli {
 namespace {
 
 namespace pci = nodemgr::pci;
-using Json = nlohmann::ordered_json;
-
 struct CardReport {
   pci::Card card;
   std::vector<pci::PeerLink> links;
@@ -113,7 +111,7 @@ void print_host_json(const HostReport& host) {
                     {"advice", or_null(host.pool->advice)}};
   }
   // A file's name need not be UTF-8.
-  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+  print_json(json);
 }
 
 std::string bytes_cell(std::optional<std::uint64_t> bytes) {

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
 #include <porpoise/copy.hpp>
 
 #include "bench/client.hpp"
@@ -10,6 +9,7 @@
 #include "bench/server.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/local_cluster.hpp"
+#include "networkmgr/cli/output.hpp"
 #include "networkmgr/cli/table.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/descriptor_limit.hpp"
@@ -19,7 +19,6 @@ namespace porpoise::cli {
 namespace {
 
 using bench::Measurement;
-using Json = nlohmann::ordered_json;
 using Seconds = std::chrono::duration<double>;
 using Microseconds = std::chrono::duration<double, std::micro>;
 
@@ -162,7 +161,7 @@ Result<std::vector<Measurement>> measure(const std::vector<bench::Trial>& trials
   return measurements;
 }
 
-void print_json(const Setting& setting, const std::vector<Measurement>& measurements) {
+void print_figures_json(const Setting& setting, const std::vector<Measurement>& measurements) {
   const bench::Placement& placement = setting.placement;
   const auto& server = placement.server;
   Json json = bench::json_of(setting.adapter);
@@ -174,7 +173,7 @@ void print_json(const Setting& setting, const std::vector<Measurement>& measurem
     json["server_copy_method"] = server->copy_method;
   }
   json["results"] = bench::json_of(measurements);
-  fmt::print("{}\n", json.dump(2));
+  print_json(json);
 }
 
 void print_latencies(const std::vector<Measurement>& measurements) {
@@ -250,7 +249,7 @@ Result<int> run_bench(const Options& options) {
   const auto trials = TRY(bench::plan(complete_request(options)));
   const Setting setting = TRY(prepare(options));
   const auto measurements = TRY(measure(trials, setting.placement));
-  (options.json ? print_json : print_tables)(setting, measurements);
+  (options.json ? print_figures_json : print_tables)(setting, measurements);
   return 0;
 }
 

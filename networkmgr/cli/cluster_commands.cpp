@@ -1,11 +1,13 @@
-// The commands that start, use and show a cluster: local, run, status, segments and link.
+// The commands that start, use and show a cluster: local, run, segments and link.
 #include <unistd.h>
 
 #include <cstdlib>
 
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/local_cluster.hpp"
-#include "networkmgr/cli/reports.hpp"
+#include "networkmgr/cli/manager_access.hpp"
+#include "networkmgr/cli/output.hpp"
+#include "networkmgr/cli/segments_report.hpp"
 #include "networkmgr/cli/socket_programs.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
@@ -29,13 +31,23 @@ void add_up_command(CLI::App& local) {
   add_parsed(up, "--user-quota", shape->user_quota, parse_size,
              "The most memory that one user may hold on a node (default: half of the host's)")
       ->type_name("SIZE");
+  up.add_flag_callback(
+      "--no-manager", [shape] { shape->managed = false; },
+      "Without a network manager, and so without heartbeats, events and the page");
   up.footer(
       "It returns when every node is ready. Example:\n  porpoise local up --nodes 4 --fabrics 2");
-  set_action(up, [shape]() -> Result<int> {
+  set_reporting_action(up, [shape](bool as_json) -> Result<int> {
     const std::filesystem::path dir = local::own_runtime_dir();
-    const std::vector<NodeId> nodes = TRY(start_cluster(dir, *shape));
+    const auto [nodes, page] = TRY(start_cluster(dir, *shape));
+    if (as_json) {
+      print_json({{"runtime_dir", dir.native()}, {"nodes", nodes}, {"page", page}});
+      return 0;
+    }
     fmt::print("The cluster is up in {}, with node{} {}.\n", dir.native(),
                nodes.size() == 1 ? "" : "s", nodes_text(nodes));
+    if (!page.empty()) {
+      fmt::print("Its page is {}\n", page);
+    }
     fmt::print("Start a program on it with: porpoise run --node {} -- PROGRAM\n",
                number(nodes.front()));
     return 0;
@@ -45,21 +57,20 @@ void add_up_command(CLI::App& local) {
 void add_down_command(CLI::App& local) {
   CLI::App& down = *local.add_subcommand("down", "Stop the cluster");
   down.footer("Programs keep the connections that they have, but can make no new ones.");
-  set_action(down, []() -> Result<int> {
+  set_reporting_action(down, [](bool as_json) -> Result<int> {
     const std::filesystem::path dir = local::own_runtime_dir();
     const std::size_t stopped = TRY(stop_cluster(dir));
-    fmt::print("{} in {}.\n", stopped != 0 ? "Stopped the cluster" : "No cluster was running",
-               dir.native());
+    as_json
+        ? print_json({{"runtime_dir", dir.native()}, {"stopped", stopped}})
+        : fmt::print("{} in {}.\n", stopped != 0 ? "Stopped the cluster" : "No cluster was running",
+                     dir.native());
     return 0;
   });
 }
 
 Result<> add_preload() {
-  std::error_code error;
-  const auto program = std::filesystem::read_symlink("/proc/self/exe", error);
-  const auto library =
-      (program.parent_path() / PORPOISE_BIN_TO_LIB / kPreloadFile).lexically_normal();
-  if (!std::filesystem::exists(library, error)) {
+  const std::filesystem::path library = lib_dir() / kPreloadFile;
+  if (std::error_code error; !std::filesystem::exists(library, error)) {
     return fail(Errc::not_found, "{} is missing; install Porpoise again", library.native());
   }
   std::string name = library;
@@ -116,6 +127,22 @@ Result<int> become(std::optional<NodeId> wanted, bool with_sockets,
   return error == ENOENT ? 127 : 126;  // As a shell would.
 }
 
+/// A node on this host is asked directly, so that this works without the network manager.
+Result<> set_link(NodeId node, unsigned adapter, bool up) {
+  auto client = local::BlockingClient::connect(local::find_runtime_dir(), node);
+  if (client) {
+    TRY(client->ask(local::SetLink{static_cast<AdapterNo>(adapter), up}));
+    return {};
+  }
+  const auto manager = find_manager();
+  if (!manager) {
+    return Failure(client.error());
+  }
+  TRY((*manager)->call("SetLink", {{"node", node}, {"adapter", adapter}, {"up", up}},
+                       kAdminPatience));
+  return {};
+}
+
 void add_link_command(CLI::App& link, const std::string& name, bool up, const std::string& help) {
   struct Arguments {
     std::optional<NodeId> node;
@@ -126,11 +153,12 @@ void add_link_command(CLI::App& link, const std::string& name, bool up, const st
   add_node_option(command, arguments->node, "The node whose link it is")->required();
   command.add_option("--adapter", arguments->adapter, "Which of its adapters (default: 0)")
       ->check(CLI::Range(0U, unsigned{UINT8_MAX}));
-  set_action(command, [arguments, name, up]() -> Result<int> {
+  set_reporting_action(command, [arguments, name, up](bool as_json) -> Result<int> {
     const NodeId node = arguments->node.value();
-    auto client = TRY(local::BlockingClient::connect(local::find_runtime_dir(), node));
-    TRY(client.ask(local::SetLink{static_cast<AdapterNo>(arguments->adapter), up}));
-    fmt::print("The link of node {}, adapter {}, is {}.\n", number(node), arguments->adapter, name);
+    TRY(set_link(node, arguments->adapter, up));
+    as_json ? print_json({{"node", node}, {"adapter", arguments->adapter}, {"up", up}})
+            : fmt::print("The link of node {}, adapter {}, is {}.\n", number(node),
+                         arguments->adapter, name);
     return 0;
   });
 }
@@ -168,14 +196,6 @@ void add_run_command(CLI::App& app, std::optional<std::span<char*>> program) {
     }
     return become(*node, sockets->count() != 0, std::move(words));
   });
-}
-
-void add_status_command(CLI::App& app) {
-  CLI::App& status = *app.add_subcommand("status", "Show the nodes, their links and their memory");
-  const CLI::Option* json =
-      status.add_flag("--json")->description("Print JSON, with usage for each user");
-  status.footer("The exit status is 1 if a node manager is missing or a link is down.");
-  set_action(status, [json] { return report_status(json->count() != 0); });
 }
 
 void add_segments_command(CLI::App& app) {

@@ -14,6 +14,9 @@ namespace porpoise::cli {
 /// Makes `action` what `command` does. It returns the exit status; an error is printed and exits 1.
 void set_action(CLI::App& command, std::function<Result<int>()> action);
 
+/// The same, and gives it --json, with which an error is printed as JSON too.
+void set_reporting_action(CLI::App& command, std::function<Result<int>(bool as_json)> action);
+
 /// An option that `parse` turns into `value`, or into a usage error.
 template <class Value, class Parse>
 CLI::Option* add_parsed(CLI::App& command, const std::string& name, std::optional<Value>& value,
@@ -39,11 +42,18 @@ void add_demo_command(CLI::App& app);
 void add_local_commands(CLI::App& app);
 /// `program` is what follows "--", which the parser must not see: it would reinterpret some words.
 void add_run_command(CLI::App& app, std::optional<std::span<char*>> program);
-void add_status_command(CLI::App& app);
+void add_watch_commands(CLI::App& app);
+void declare_diag(CLI::App& diag);
+void add_test_command(CLI::App& app);
+void add_admin_commands(CLI::App& app);
 void add_segments_command(CLI::App& app);
 void add_sockets_command(CLI::App& app);
 void add_adapters_command(CLI::App& app);
 void add_link_commands(CLI::App& app);
 void add_bench_command(CLI::App& app);
+void add_completion_command(CLI::App& app);
+
+/// What the last of `words`, which follow the program's name, could become.
+void print_completions(const CLI::App& app, std::span<char*> words);
 
 }  // namespace porpoise::cli

@@ -7,7 +7,7 @@
 #include <array>
 #include <fstream>
 
-#include "networkmgr/cli/manager_process.hpp"
+#include "networkmgr/cli/local_manager.hpp"
 #include "sisci/local/codec.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
@@ -26,9 +26,10 @@ struct Record {
   std::uint32_t nodes = 2;
   std::uint32_t fabrics = 1;
   std::optional<std::uint64_t> user_quota{};
+  bool managed = true;
 
   friend bool operator==(const Record&, const Record&) = default;
-  auto fields() { return std::tie(version, nodes, fabrics, user_quota); }
+  auto fields() { return std::tie(version, nodes, fabrics, user_quota, managed); }
 };
 
 std::optional<Record> load_record(const fs::path& dir) {
@@ -49,6 +50,7 @@ Record overlay(Record record, const ClusterShape& shape) {
   record.nodes = shape.nodes.value_or(record.nodes);
   record.fabrics = shape.fabrics.value_or(record.fabrics);
   record.user_quota = shape.user_quota ? shape.user_quota : record.user_quota;
+  record.managed = shape.managed.value_or(record.managed);
   return record;
 }
 
@@ -89,52 +91,82 @@ Result<Record> settle_record(const fs::path& dir, const ClusterShape& shape, boo
                 "local down`",
                 dir.native());
   }
+  TRY(LocalManager::stop(dir));
   local::remove_cluster_files(dir);
   const Record fresh = overlay({}, shape);
   TRY(save_record(dir, fresh));
   return fresh;
 }
 
-std::vector<std::string> arguments_for(const Record& record, std::span<const NodeId> nodes) {
-  std::string list;
-  for (const NodeId node : nodes) {
-    list += fmt::format("{}{}", list.empty() ? "" : ",", number(node));
+std::vector<NodeId> nodes_of(const Record& record) {
+  std::vector<NodeId> nodes;
+  for (unsigned index = 0; index < record.nodes; ++index) {
+    nodes.push_back(nth_node_id(index));
   }
-  std::vector<std::string> arguments{"--nodes", list, "--fabrics", std::to_string(record.fabrics)};
+  return nodes;
+}
+
+networkmgr::NewCluster cluster_for(const Record& record) {
+  networkmgr::NewCluster cluster{
+      .name = "local", .fabric = "shm", .fabrics = record.fabrics, .user_quota = record.user_quota};
+  for (const NodeId node : nodes_of(record)) {
+    cluster.hosts.push_back(fmt::format("node{}", number(node)));
+  }
+  return cluster;
+}
+
+std::vector<std::string> unmanaged_arguments(const Record& record, NodeId node) {
+  std::string list;
+  for (const NodeId each : nodes_of(record)) {
+    list += fmt::format("{}{}", list.empty() ? "" : ",", number(each));
+  }
+  std::vector<std::string> arguments{"--node",    std::to_string(number(node)),  "--nodes", list,
+                                     "--fabrics", std::to_string(record.fabrics)};
   if (record.user_quota) {
     arguments.insert(arguments.end(), {"--user-quota", std::to_string(*record.user_quota)});
   }
   return arguments;
 }
 
+/// Those of `nodes` that do not run. If one fails, none is left.
+template <class Arguments>
+Result<> start_nodes(const fs::path& dir, const std::vector<NodeId>& nodes, int lifeline,
+                     Arguments arguments_for) {
+  std::vector<std::pair<NodeId, StartingManager>> starting;
+  for (const NodeId node : nodes) {
+    if (!TRY(manager_lives(dir, node))) {
+      starting.emplace_back(node,
+                            TRY(spawn_node_manager(dir, node, arguments_for(node), lifeline)));
+    }
+  }
+  for (auto& each : starting) {
+    TRY(each.second.wait_until([&] { return node_manager_answers(dir, each.first); }));
+  }
+  for (auto& each : starting) {
+    each.second.keep();
+  }
+  return {};
+}
+
 }  // namespace
 
-Result<std::vector<NodeId>> start_cluster(const fs::path& runtime_dir, const ClusterShape& shape,
-                                          int lifeline) {
+Result<StartedCluster> start_cluster(const fs::path& runtime_dir, const ClusterShape& shape,
+                                     int lifeline) {
   const fs::path dir = fs::absolute(runtime_dir);
   TRY(local::claim_runtime_dir(dir));
   const os::Fd lock = TRY(lock_cluster(dir));
-  const std::vector<NodeId> running = TRY(running_nodes(dir));
-  const Record record = TRY(settle_record(dir, shape, !running.empty()));
-
-  std::vector<NodeId> nodes;
-  for (unsigned index = 0; index < record.nodes; ++index) {
-    nodes.push_back(nth_node_id(index));
+  const Record record = TRY(settle_record(dir, shape, !TRY(running_nodes(dir)).empty()));
+  if (!record.managed) {
+    TRY(start_nodes(dir, nodes_of(record), lifeline,
+                    [&](NodeId node) { return unmanaged_arguments(record, node); }));
+    return StartedCluster{nodes_of(record)};
   }
-  const std::vector<std::string> arguments = arguments_for(record, nodes);
-  std::vector<StartingManager> starting;
-  for (const NodeId node : nodes) {
-    if (!std::binary_search(running.begin(), running.end(), node)) {
-      starting.push_back(TRY(StartingManager::spawn(dir, node, arguments, lifeline)));
-    }
-  }
-  for (StartingManager& manager : starting) {
-    TRY(manager.wait_until_ready());
-  }
-  for (StartingManager& manager : starting) {
-    manager.keep();
-  }
-  return nodes;
+  LocalManager manager = TRY(LocalManager::start(dir, cluster_for(record)));
+  TRY(start_nodes(dir, manager.nodes(), lifeline, [&](NodeId node) {
+    return std::vector<std::string>{"--config-dir", manager.folder_of(node)};
+  }));
+  std::string page = TRY(manager.await_nodes());
+  return StartedCluster{manager.nodes(), std::move(page)};
 }
 
 Result<std::size_t> stop_cluster(const fs::path& runtime_dir) {
@@ -143,12 +175,14 @@ Result<std::size_t> stop_cluster(const fs::path& runtime_dir) {
   }
   const os::Fd lock = TRY(lock_cluster(runtime_dir));
   const std::vector<NodeId> running = TRY(running_nodes(runtime_dir));
+  TRY(LocalManager::stop(runtime_dir));  // First, or it would raise the alarm.
   TRY(stop_managers(runtime_dir, running));
   local::remove_cluster_files(runtime_dir);
   return running.size();
 }
 
-Result<PrivateCluster> PrivateCluster::start(const ClusterShape& shape) {
+Result<PrivateCluster> PrivateCluster::start(ClusterShape shape) {
+  shape.managed = false;
   std::error_code error;
   const fs::path temporary = fs::temp_directory_path(error);
   std::string dir = (error ? "/tmp" : temporary) / "porpoise-XXXXXX";
@@ -162,7 +196,7 @@ Result<PrivateCluster> PrivateCluster::start(const ClusterShape& shape) {
     return fail_errno(errno, "create a directory like {}", dir);
   }
   PrivateCluster cluster(dir, std::move(own_end));
-  cluster.nodes_ = TRY(start_cluster(dir, shape, managers_end.get()));
+  cluster.nodes_ = TRY(start_cluster(dir, shape, managers_end.get())).nodes;
   return cluster;
 }
 

@@ -16,12 +16,18 @@ struct ClusterShape {
   std::optional<unsigned> nodes{};    // 2
   std::optional<unsigned> fabrics{};  // 1
   std::optional<std::uint64_t> user_quota{};
+  std::optional<bool> managed{};  // With a network manager.
 };
 
-/// Starts the node managers that are not running, and returns all nodes once they are ready.
-/// With a `lifeline`, the managers stop when that descriptor hangs up.
-Result<std::vector<NodeId>> start_cluster(const std::filesystem::path& runtime_dir,
-                                          const ClusterShape& shape, int lifeline = -1);
+struct StartedCluster {
+  std::vector<NodeId> nodes{};
+  std::string page{};  ///< Its URL, if it has one.
+};
+
+/// Starts the managers that are not running, and returns once all nodes are ready.
+/// With a `lifeline`, which is for an unmanaged cluster, they stop when that descriptor hangs up.
+Result<StartedCluster> start_cluster(const std::filesystem::path& runtime_dir,
+                                     const ClusterShape& shape, int lifeline = -1);
 
 /// Stops the node managers, removes their files, and returns how many were running.
 Result<std::size_t> stop_cluster(const std::filesystem::path& runtime_dir);
@@ -29,7 +35,7 @@ Result<std::size_t> stop_cluster(const std::filesystem::path& runtime_dir);
 /// A cluster in a temporary directory, which ends with this object or this process.
 class PrivateCluster {
  public:
-  static Result<PrivateCluster> start(const ClusterShape& shape = {});
+  static Result<PrivateCluster> start(ClusterShape shape = {});
   PrivateCluster(PrivateCluster&&) noexcept = default;
   PrivateCluster& operator=(PrivateCluster&&) = delete;
   ~PrivateCluster();

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 
+#include "control/manual.hpp"
 #include "networkmgr/cli/commands.hpp"
+#include "networkmgr/cli/output.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -15,32 +17,54 @@ constexpr const char* kFooter = R"(To begin:
   porpoise local up                    start nodes 4 and 8 on this host
   porpoise run --node 8 -- PROGRAM     run a program on one of them
   porpoise run --sockets -- PROGRAM    speed up its TCP connections
+  porpoise config init HOST...         set up a cluster of several hosts
 
 Environment:
   PORPOISE_RUNTIME_DIR   where the cluster's sockets live
   PORPOISE_NODE          the node that a program uses (default: the lowest)
+  PORPOISE_CONFIG_DIR    the configuration and certificates (default: /etc/porpoise)
 
 `porpoise COMMAND --help` tells more.)";
+
+void add_commands(CLI::App& app, std::optional<std::span<char*>> program) {
+  add_demo_command(app);
+  add_local_commands(app);
+  add_run_command(app, program);
+  add_watch_commands(app);
+  declare_diag(*app.add_subcommand("diag"));
+  add_test_command(app);
+  add_segments_command(app);
+  add_sockets_command(app);
+  add_adapters_command(app);
+  add_link_commands(app);
+  add_admin_commands(app);
+  add_bench_command(app);
+  add_completion_command(app);
+  app.footer(kFooter);  // Last, or the subcommands would inherit it.
+  app.require_subcommand(0, 1);
+}
 
 int run(std::span<char*> words) {
   const auto dashes = std::find(words.begin(), words.end(), std::string_view("--"));
   const bool runs_program =
       dashes != words.end() && words.size() > 1 && words[1] == std::string_view("run");
 
-  CLI::App app("Porpoise, a shared-memory cluster interconnect.", "porpoise");
+  const bool is_diag = !words.empty() && std::string_view(words[0]).ends_with("dis_diag");
+
+  CLI::App app("Porpoise, a shared-memory cluster interconnect.",
+               is_diag ? "dis_diag" : "porpoise");
   app.set_version_flag("--version", PORPOISE_VERSION);
-  add_demo_command(app);
-  add_local_commands(app);
-  add_run_command(app,
-                  runs_program ? std::optional(std::span(dashes + 1, words.end())) : std::nullopt);
-  add_status_command(app);
-  add_segments_command(app);
-  add_sockets_command(app);
-  add_adapters_command(app);
-  add_link_commands(app);
-  add_bench_command(app);
-  app.footer(kFooter);  // Last, or the subcommands would inherit it.
-  app.require_subcommand(0, 1);
+  control::add_manual_flag(app, 1);
+  if (is_diag) {
+    declare_diag(app);
+  } else {
+    add_commands(app,
+                 runs_program ? std::optional(std::span(dashes + 1, words.end())) : std::nullopt);
+  }
+  if (words.size() > 1 && words[1] == std::string_view("--complete")) {
+    print_completions(app, words.subspan(2));
+    return 0;
+  }
   try {
     app.parse(static_cast<int>((runs_program ? dashes : words.end()) - words.begin()),
               words.data());
@@ -65,6 +89,17 @@ void set_action(CLI::App& command, std::function<Result<int>()> action) {
       fmt::print(stderr, "porpoise: {}\n", status.error().message());
     }
     throw CLI::RuntimeError(status.value_or(1));
+  });
+}
+
+void set_reporting_action(CLI::App& command, std::function<Result<int>(bool as_json)> action) {
+  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
+  set_action(command, [json, action = std::move(action)] {
+    Result<int> status = action(json->count() != 0);
+    if (!status && json->count() != 0) {
+      print_json({{"error", status.error().message()}});
+    }
+    return status;
   });
 }
 

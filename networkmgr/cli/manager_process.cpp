@@ -1,7 +1,5 @@
 #include "networkmgr/cli/manager_process.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -9,6 +7,8 @@
 #include <fstream>
 #include <thread>
 
+#include "control/spawn.hpp"
+#include "networkmgr/cli/manager_access.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
 
@@ -22,8 +22,6 @@ constexpr auto kStartPatience = 60s;
 constexpr auto kStopPatience = 3s;
 constexpr auto kPollPeriod = 2ms;
 
-fs::path log_of(const fs::path& dir, NodeId node) { return dir / local::node_file(node, "log"); }
-
 std::string last_line_of(const fs::path& file) {
   std::ifstream in(file);
   std::string last;
@@ -31,38 +29,6 @@ std::string last_line_of(const fs::path& file) {
     last = line;
   }
   return last;
-}
-
-/// Detached from our terminal, our directory, our signal settings and our other descriptors.
-tl::expected<pid_t, int> spawn_detached(std::vector<std::string> words, const fs::path& log,
-                                        int input) {
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  if (input >= 0) {
-    ::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  } else {
-    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  }
-  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
-                                     O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, 0644);
-  ::posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  ::posix_spawn_file_actions_addchdir_np(&actions, "/");
-
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  sigset_t all;
-  ::sigfillset(&all);
-  ::posix_spawnattr_setsigdefault(&attributes, &all);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-
-  std::vector<char*> argv(words.size() + 1);
-  std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
-  pid_t pid = 0;
-  const int error = ::posix_spawn(&pid, argv.front(), &actions, &attributes, argv.data(), environ);
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  return error == 0 ? tl::expected<pid_t, int>(pid) : tl::unexpected(error);
 }
 
 Result<bool> wait_until_gone(const fs::path& dir, NodeId node, os::Deadline deadline) {
@@ -100,21 +66,36 @@ Result<bool> manager_runs(const fs::path& dir, NodeId node) {
   return Failure(claim.error());
 }
 
-Result<StartingManager> StartingManager::spawn(const fs::path& dir, NodeId node,
-                                               std::vector<std::string> arguments, int lifeline) {
-  std::error_code ignored;
-  const fs::path program =
-      fs::read_symlink("/proc/self/exe", ignored).replace_filename("dis_nodemgr");
-  arguments.insert(arguments.begin(),
-                   {program, "--node", std::to_string(number(node)), "--runtime-dir", dir});
+Result<bool> manager_lives(const fs::path& dir, NodeId node) {
+  if (!TRY(manager_runs(dir, node))) {
+    return false;
+  }
+  auto client = local::BlockingClient::connect(dir, node);
+  const auto answer =
+      client ? client->ask(local::GetStatus{}, kStopPatience) : Failure(client.error());
+  return answer || !TRY(wait_until_gone(dir, node, os::Clock::now() + kStopPatience));
+}
+
+Result<StartingManager> spawn_node_manager(const fs::path& dir, NodeId node,
+                                           std::vector<std::string> arguments, int lifeline) {
+  arguments.insert(arguments.begin(), {bin_dir() / "dis_nodemgr", "--runtime-dir", dir});
   if (lifeline >= 0) {
     arguments.emplace_back("--temporary");
   }
-  const auto pid = spawn_detached(std::move(arguments), log_of(dir, node), lifeline);
-  if (!pid) {
-    return fail_errno(pid.error(), "start {}", program.native());
-  }
-  return StartingManager(dir, node, *pid);
+  return StartingManager::spawn(fmt::format("the manager of node {}", number(node)),
+                                std::move(arguments), dir / local::node_file(node, "log"),
+                                lifeline);
+}
+
+bool node_manager_answers(const fs::path& dir, NodeId node) {
+  auto client = local::BlockingClient::connect(dir, node);
+  return client && client->ask(local::GetStatus{});
+}
+
+Result<StartingManager> StartingManager::spawn(std::string name, std::vector<std::string> words,
+                                               fs::path log, int input) {
+  const pid_t pid = TRY(control::spawn_detached(std::move(words), log, input));
+  return StartingManager(std::move(name), std::move(log), pid);
 }
 
 StartingManager::~StartingManager() {
@@ -124,22 +105,19 @@ StartingManager::~StartingManager() {
   }
 }
 
-Result<> StartingManager::wait_until_ready() {
+Result<> StartingManager::wait_until(const std::function<bool()>& is_ready) {
   for (const os::Deadline deadline = os::Clock::now() + kStartPatience;
        os::Clock::now() < deadline;) {
-    if (auto client = local::BlockingClient::connect(dir_, node_);
-        client && client->ask(local::GetStatus{})) {
+    if (is_ready()) {
       return {};
     }
     if (::waitpid(pid_, nullptr, WNOHANG) != 0) {
       pid_ = 0;
-      return fail(Errc::system, "the manager of node {} could not start: {}", number(node_),
-                  last_line_of(log_of(dir_, node_)));
+      return fail(Errc::system, "{} could not start: {}", name_, last_line_of(log_));
     }
     std::this_thread::sleep_for(kPollPeriod);
   }
-  return fail(Errc::timed_out, "the manager of node {} did not become ready; see {}", number(node_),
-              log_of(dir_, node_).native());
+  return fail(Errc::timed_out, "{} did not become ready; see {}", name_, log_.native());
 }
 
 Result<> stop_managers(const fs::path& dir, std::span<const NodeId> nodes) {

@@ -1,5 +1,6 @@
 // `porpoise sockets` and its subcommands.
 #include "networkmgr/cli/commands.hpp"
+#include "networkmgr/cli/output.hpp"
 #include "networkmgr/cli/sockets_report.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
@@ -20,7 +21,7 @@ Result<> set_on_node(const std::filesystem::path& dir, NodeId node,
 }
 
 /// A node that fails does not keep the change from the others.
-Result<int> make_change(const SocketChange& change, std::string_view outcome) {
+Result<int> make_change(const SocketChange& change, std::string_view outcome, bool as_json) {
   const std::filesystem::path dir = local::find_runtime_dir();
   std::vector<NodeId> changed;
   std::set<std::string> failures;
@@ -31,7 +32,9 @@ Result<int> make_change(const SocketChange& change, std::string_view outcome) {
       fmt::print(stderr, "porpoise: {}\n", set.error().message());
     }
   }
-  if (!changed.empty()) {
+  if (as_json) {
+    print_json({{"changed", changed}, {"errors", failures}});
+  } else if (!changed.empty()) {
     fmt::print("{} on node{} {}.\n", outcome, changed.size() == 1 ? "" : "s", nodes_text(changed));
   }
   return failures.empty() ? 0 : 1;
@@ -47,8 +50,9 @@ CLI::App& add_change(CLI::App& sockets, const std::string& name, const std::stri
 void add_switch(CLI::App& sockets, const std::string& name, bool on, const std::string& help) {
   const auto change = std::make_shared<SocketChange>();
   change->request.on = on;
-  set_action(add_change(sockets, name, help, *change),
-             [change, name] { return make_change(*change, "Sockets are " + name); });
+  set_reporting_action(add_change(sockets, name, help, *change), [change, name](bool as_json) {
+    return make_change(*change, "Sockets are " + name, as_json);
+  });
 }
 
 void add_set_command(CLI::App& sockets) {
@@ -65,12 +69,12 @@ void add_set_command(CLI::App& sockets) {
          "Which connections to accelerate; '' for all")
       ->type_name("RULES");
   set.footer("Example:\n  porpoise sockets set --rules 'deny :22, allow 10.0.0.0/8, deny *'");
-  set_action(set, [change]() -> Result<int> {
+  set_reporting_action(set, [change](bool as_json) -> Result<int> {
     const local::SetSockets& asked = change->request;
     if (!asked.budget && !asked.spin_microseconds && !asked.rules) {
       throw CLI::RequiredError("One of --memory, --spin and --rules");
     }
-    return make_change(*change, "The settings are changed");
+    return make_change(*change, "The settings are changed", as_json);
   });
 }
 

@@ -1,9 +1,9 @@
 #include "networkmgr/cli/sockets_report.hpp"
 
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 
+#include "networkmgr/cli/output.hpp"
 #include "networkmgr/cli/socket_programs.hpp"
 #include "networkmgr/cli/table.hpp"
 #include "sisci/local/blocking_client.hpp"
@@ -14,7 +14,6 @@ namespace porpoise::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using SocketJson = nlohmann::ordered_json;
 using sockets::Reason;
 
 struct SocketRow {
@@ -78,17 +77,17 @@ void add_unlisted(const SocketProgram& program, Reason reason, SocketSurvey& sur
   }
 }
 
-SocketJson to_json(const SocketRow& row) {
+Json to_json(const SocketRow& row) {
   const local::SocketStatus& status = row.status;
-  SocketJson json{{"node", row.node ? SocketJson(number(*row.node)) : SocketJson()},
-                  {"pid", row.pid},
-                  {"uid", row.uid},
-                  {"program", SocketProgram(row.pid).name()},
-                  {"local", status.local},
-                  {"remote", status.remote},
-                  {"path", status.far ? "fabric" : "tcp"},
-                  {"fabric_bytes_sent", status.sent},
-                  {"fabric_bytes_received", status.received}};
+  Json json{{"node", row.node ? Json(number(*row.node)) : Json()},
+            {"pid", row.pid},
+            {"uid", row.uid},
+            {"program", SocketProgram(row.pid).name()},
+            {"local", status.local},
+            {"remote", status.remote},
+            {"path", status.far ? "fabric" : "tcp"},
+            {"fabric_bytes_sent", status.sent},
+            {"fabric_bytes_received", status.received}};
   if (status.far) {
     json.update(
         {{"peer_node", number(status.far->node)}, {"adapter", number(status.far->adapter)}});
@@ -98,8 +97,8 @@ SocketJson to_json(const SocketRow& row) {
   return json;
 }
 
-SocketJson counters_of(const local::SocketSummary& summary) {
-  SocketJson demotions = SocketJson::object();
+Json counters_of(const local::SocketSummary& summary) {
+  Json demotions = Json::object();
   for (std::size_t reason = 0; reason < summary.demotions.size(); ++reason) {
     if (summary.demotions[reason] != 0) {
       demotions[std::string(name(sockets::to_reason(reason)))] = summary.demotions[reason];
@@ -129,23 +128,23 @@ local::SocketSummary totals_of(const SocketSurvey& survey) {
   return sum;
 }
 
-SocketJson to_json(NodeId node, const Result<local::SocketSummary>& summary) {
-  SocketJson json{{"node", number(node)}, {"running", summary.has_value()}};
-  json.update(summary ? SocketJson{{"on", summary->on},
-                                   {"memory_budget", summary->budget},
-                                   {"spin_microseconds", summary->spin_microseconds},
-                                   {"rules", summary->rules}}
-                      : SocketJson{{"error", summary.error().message()}});
-  json.update(summary ? counters_of(*summary) : SocketJson::object());
+Json to_json(NodeId node, const Result<local::SocketSummary>& summary) {
+  Json json{{"node", number(node)}, {"running", summary.has_value()}};
+  json.update(summary ? Json{{"on", summary->on},
+                             {"memory_budget", summary->budget},
+                             {"spin_microseconds", summary->spin_microseconds},
+                             {"rules", summary->rules}}
+                      : Json{{"error", summary.error().message()}});
+  json.update(summary ? counters_of(*summary) : Json::object());
   return json;
 }
 
-void print_with_rows(SocketJson json, const std::vector<SocketRow>& rows) {
-  json["connections"] = SocketJson::array();
+void print_with_rows(Json json, const std::vector<SocketRow>& rows) {
+  json["connections"] = Json::array();
   for (const SocketRow& row : rows) {
     json["connections"].push_back(to_json(row));
   }
-  fmt::print("{}\n", json.dump(2, ' ', false, SocketJson::error_handler_t::replace));
+  print_json(json);
 }
 
 void print_rows(const std::vector<SocketRow>& rows) {
@@ -221,7 +220,7 @@ Result<int> report_sockets(std::optional<NodeId> node, bool as_json) {
     }
   }
   if (as_json) {
-    SocketJson json{{"totals", counters_of(totals_of(survey))}, {"nodes", SocketJson::array()}};
+    Json json{{"totals", counters_of(totals_of(survey))}, {"nodes", Json::array()}};
     for (const auto& [id, summary] : survey.nodes) {
       json["nodes"].push_back(to_json(id, summary));
     }

@@ -24,25 +24,44 @@ NodeSurvey survey_node(const fs::path& dir, NodeId node) {
   return {node, client->ask(local::GetStatus{}, kPatience), manager ? manager->pid : 0};
 }
 
-Result<> probe_any_adapter(const fs::path& dir, const local::Status& from, NodeId node) {
-  auto client = TRY(local::BlockingClient::connect(dir, from.node));
-  Result<local::Done> probed;
-  // Downwards, so that a failure is that of the adapter which programs use by default.
-  for (std::size_t adapter = from.adapters.size(); adapter-- > 0;) {
-    if (probed = client.ask(local::Probe{{node, static_cast<AdapterNo>(adapter)}}); probed) {
+DistantNode probe_any_adapter(const fs::path& dir, const local::Status& from, NodeId node) {
+  auto client = local::BlockingClient::connect(dir, from.node);
+  if (!client) {
+    return {node, Failure(client.error())};
+  }
+  DistantNode found{node, {}, true};
+  for (std::size_t index = 0; index < from.adapters.size(); ++index) {
+    const local::Far link{from.node, static_cast<AdapterNo>(index)};
+    const auto probed = client->ask(local::Probe{{node, link.adapter}});
+    if (probed) {
+      return {node, {}};
+    }
+    // The first failure of an adapter that should have reached it.
+    if (found.is_unlinked) {
+      found = {node, Failure(probed.error()),
+               std::string_view(probed.error().message()) ==
+                   local::no_direct_link(link, node).message()};
+    }
+    if (probed.error().code() != Errc::link_down) {
       break;
     }
   }
-  TRY(std::move(probed));
-  return {};
+  return found;
 }
 
 }  // namespace
 
-std::vector<DistantNode> survey_distant_nodes(const fs::path& dir, const NodeSurvey& from) {
+std::vector<DistantNode> survey_distant_nodes(const fs::path& dir,
+                                              const std::vector<NodeSurvey>& here) {
+  const os::Deadline deadline = os::Clock::now() + local::kRequestTimeout;
+  const Result<local::Status>& from = here.front().status;
   std::vector<DistantNode> nodes;
-  for (const auto& other : from.status ? from.status->elsewhere : std::vector<local::OtherHost>()) {
-    nodes.push_back({other.node, probe_any_adapter(dir, *from.status, other.node)});
+  for (const auto& other : from ? from->elsewhere : std::vector<local::OtherHost>()) {
+    if (os::Clock::now() < deadline &&
+        std::none_of(here.begin(), here.end(),
+                     [&](const auto& each) { return each.id == other.node; })) {
+      nodes.push_back(probe_any_adapter(dir, *from, other.node));
+    }
   }
   return nodes;
 }

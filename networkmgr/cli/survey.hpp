@@ -17,11 +17,12 @@ struct NodeSurvey {
 struct DistantNode {
   NodeId id{};
   Result<> reachable;
+  bool is_unlinked = false;  ///< No fabric is meant to join the two, as in a chain.
 };
 
-/// Those that the node `from` counts in its cluster.
+/// The others that the first of `here` counts in its cluster, as many as can be tried in seconds.
 std::vector<DistantNode> survey_distant_nodes(const std::filesystem::path& dir,
-                                              const NodeSurvey& from);
+                                              const std::vector<NodeSurvey>& here);
 
 /// Every node of this host that has a socket in `dir`, or that one of those counts in its cluster.
 Result<std::vector<NodeSurvey>> survey_nodes(const std::filesystem::path& dir);

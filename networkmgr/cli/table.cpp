@@ -15,7 +15,10 @@ std::size_t width_of(const std::string& cell) {
 
 }  // namespace
 
-void Table::print() const {
+void Table::print() const { fmt::print("{}", text()); }
+
+std::string Table::text() const {
+  std::string lines;
   std::vector<std::size_t> widths;
   for (const Row& row : rows_) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -28,8 +31,9 @@ void Table::print() const {
     for (std::size_t column = 0; column < row.size(); ++column) {
       line += row[column] + std::string(widths[column] - width_of(row[column]) + 2, ' ');
     }
-    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+    lines += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }
+  return lines;
 }
 
 }  // namespace porpoise::cli

@@ -14,7 +14,8 @@ class Table {
 
   void add(Row row) { rows_.push_back(std::move(row)); }
 
-  /// To standard output, in aligned columns.
+  /// In aligned columns.
+  [[nodiscard]] std::string text() const;
   void print() const;
 
  private:

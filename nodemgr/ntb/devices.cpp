@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "nodemgr/log.hpp"
+#include "control/log.hpp"
 #include "nodemgr/pci/discovery.hpp"
 #include "sisci/os/failure.hpp"
 
@@ -54,6 +54,18 @@ std::map<std::string, Slot> bound_devices(const Driver& driver) {
   return slots;
 }
 
+std::vector<Slots> deal(const std::map<std::string, Slot>& bound, unsigned fabrics) {
+  const std::size_t share = fabrics == 0 ? 1 : (bound.size() + fabrics - 1) / fabrics;
+  std::vector<Slots> adapters;
+  for (const auto& [address, slot] : bound) {
+    if (adapters.empty() || adapters.back().size() == share) {
+      adapters.emplace_back();
+    }
+    adapters.back().push_back(slot);
+  }
+  return adapters;
+}
+
 Failure not_bound(const Driver& driver, const std::string& address) {
   const auto pool = driver.pool();
   const bool lacks_pool = pool && pool->size == 0 && pool->advice[0] != 0;
@@ -72,28 +84,30 @@ Result<std::unique_ptr<Driver>> claim_driver(os::EventLoop& loop, NodeId node) {
   return driver;
 }
 
-Result<std::vector<Slot>> choose_devices(const Driver& driver,
-                                         const std::vector<std::string>& wanted) {
+Result<std::vector<Slots>> choose_devices(const Driver& driver,
+                                          const std::vector<std::vector<std::string>>& wanted,
+                                          unsigned fabrics) {
   const std::map<std::string, Slot> bound = bound_devices(driver);
-  std::vector<Slot> slots;
-  for (const std::string& given : wanted) {
-    const auto found = bound.find(full_address(given));
-    if (found == bound.end()) {
-      return not_bound(driver, full_address(given));
+  std::vector<Slots> adapters = wanted.empty() ? deal(bound, fabrics) : std::vector<Slots>();
+  std::set<Slot> taken;
+  for (const std::vector<std::string>& cards : wanted) {
+    adapters.emplace_back();
+    for (const std::string& given : cards) {
+      const auto found = bound.find(full_address(given));
+      if (found == bound.end()) {
+        return not_bound(driver, full_address(given));
+      }
+      if (!taken.insert(found->second).second) {
+        return fail(Errc::invalid_argument, "the card {} is named twice", found->first);
+      }
+      adapters.back().push_back(found->second);
     }
-    if (std::ranges::count(slots, found->second) != 0) {
-      return fail(Errc::invalid_argument, "--devices names {} twice", found->first);
-    }
-    slots.push_back(found->second);
   }
-  for (auto next = bound.begin(); wanted.empty() && next != bound.end(); ++next) {
-    slots.push_back(next->second);
-  }
-  if (slots.empty()) {
+  if (adapters.empty()) {
     return not_bound(driver, {});
   }
   log_cards();
-  return slots;
+  return adapters;
 }
 
 }  // namespace porpoise::nodemgr::ntb

@@ -8,9 +8,10 @@ namespace porpoise::nodemgr::ntb {
 /// Driver::claim(), with what the PCI bus shows added to a missing driver's error.
 Result<std::unique_ptr<Driver>> claim_driver(os::EventLoop& loop, NodeId node);
 
-/// The slots of the `wanted` PCI addresses, or else of all bound devices by address.
-/// It logs each card, and its problems.
-Result<std::vector<Slot>> choose_devices(const Driver& driver,
-                                         const std::vector<std::string>& wanted);
+/// Each adapter's cards: those at the `wanted` PCI addresses, or else all bound ones by address, in
+/// equal shares for `fabrics` adapters, or one each if that is zero. It logs each card's problems.
+Result<std::vector<Slots>> choose_devices(const Driver& driver,
+                                          const std::vector<std::vector<std::string>>& wanted,
+                                          unsigned fabrics);
 
 }  // namespace porpoise::nodemgr::ntb

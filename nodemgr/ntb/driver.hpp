@@ -9,6 +9,9 @@ namespace porpoise::nodemgr::ntb {
 /// The driver's number for a device, which need not be its adapter number.
 enum class Slot : std::uint32_t {};
 
+/// The cards of one adapter. A host in a chain or a ring has one towards each neighbour.
+using Slots = std::vector<Slot>;
+
 class Driver {
  public:
   /// Becomes the host's one manager.

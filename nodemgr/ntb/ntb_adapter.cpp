@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "nodemgr/log.hpp"
+#include "control/log.hpp"
 #include "sisci/local/codec.hpp"
 #include "sisci/os/failure.hpp"
 
@@ -32,49 +32,61 @@ bool is_up(const porpoise_link_info& link) { return link.state == PORPOISE_LINK_
 
 class NtbAdapter final : public Adapter {
  public:
-  NtbAdapter(Driver& driver, Slot slot, local::Far self)
-      : driver_(driver), slot_(slot), self_(self) {
+  NtbAdapter(Driver& driver, Slots slots, local::Far self)
+      : driver_(driver), slots_(std::move(slots)), self_(self) {
     note_changes();
     driver_.on_links_changed([this] { note_changes(); });
   }
 
   [[nodiscard]] local::AdapterDescription describe() const override {
-    return {std::string(wire::kName),
-            local::pack(wire::Details{.monitor = driver_.monitor(),
-                                      .slot = number(slot_),
-                                      .dma_engine = query().dma_engine[0] != 0})};
+    wire::Details details{.monitor = driver_.monitor(), .dma_engine = status().dma_engine};
+    for (const Slot slot : slots_) {
+      details.slots |= 1U << number(slot);
+    }
+    return {std::string(wire::kName), local::pack(std::move(details))};
   }
 
   [[nodiscard]] local::AdapterStatus status() const override {
-    const porpoise_adapter_info info = query();
     local::AdapterStatus status{.fabric = std::string(wire::kName),
-                                .device = info.name,
-                                .link_up = std::ranges::any_of(links_of(info), is_up),
-                                .dma_engine = info.dma_engine[0] != 0,
-                                .enabled = info.links[0].state != PORPOISE_LINK_DISABLED,
                                 .seconds_unchanged = age_.seconds()};
-    if (const Result<> usable = check_device(info); !usable) {
-      status.problems.emplace_back(usable.error().message());
-      return status;
-    }
-    for (const porpoise_link_info& link : links_of(info)) {
-      // A switch may have ports that nobody uses.
-      const bool matters = !status.link_up || link.peer_node != 0 || link.problem[0] != 0;
-      if (!is_up(link) && matters) {
-        status.problems.emplace_back(explain(link).value().message());
-      }
+    for (const Slot slot : slots_) {
+      add_card(query(slot), status);
     }
     return status;
   }
 
   Result<> set_link(bool up) override {
-    const porpoise_set_link request{.adapter = number(slot_), .enabled = up ? 1U : 0U};
-    if (driver_.call(PORPOISE_SET_LINK, &request) == 0) {
-      return {};
+    Result<> outcome;
+    for (const Slot slot : slots_) {
+      const porpoise_set_link request{.adapter = number(slot), .enabled = up ? 1U : 0U};
+      if (driver_.call(PORPOISE_SET_LINK, &request) != 0) {
+        const int error = errno;
+        outcome = check_device(query(slot)).and_then([&]() -> Result<> {
+          return fail_errno(error, "set the link of adapter {}", number(self_.adapter));
+        });
+      }
     }
-    const int error = errno;
-    TRY(check_device(query()));
-    return fail_errno(error, "set the link of adapter {}", number(self_.adapter));
+    return outcome;
+  }
+
+  void beat(std::uint64_t word) const override {
+    for (const Slot slot : slots_) {
+      const porpoise_beat request{.adapter = number(slot), .reserved = 0, .word = word};
+      driver_.call(PORPOISE_BEAT, &request);
+    }
+  }
+
+  [[nodiscard]] std::vector<Echo> listen(std::span<const NodeId> /*wanted*/) const override {
+    std::vector<Echo> echoes;
+    for (const Slot slot : slots_) {
+      const porpoise_adapter_info info = query(slot);
+      for (const porpoise_link_info& link : links_of(info)) {
+        if (link.peer_node != 0) {
+          echoes.push_back({static_cast<NodeId>(link.peer_node), is_up(link), link.beat});
+        }
+      }
+    }
+    return echoes;
   }
 
   [[nodiscard]] Result<> check_link(NodeId peer) const override {
@@ -140,8 +152,29 @@ class NtbAdapter final : public Adapter {
   }
 
  private:
-  [[nodiscard]] porpoise_adapter_info query() const {
-    return driver_.adapter(slot_).value_or(porpoise_adapter_info{});
+  [[nodiscard]] porpoise_adapter_info query(Slot slot) const {
+    return driver_.adapter(slot).value_or(porpoise_adapter_info{});
+  }
+
+  void add_card(const porpoise_adapter_info& info, local::AdapterStatus& status) const {
+    const bool has_link = std::ranges::any_of(links_of(info), is_up);
+    status.device += fmt::format("{}{}", status.device.empty() ? "" : "+", info.name);
+    status.link_up = status.link_up || has_link;
+    status.dma_engine = status.dma_engine || info.dma_engine[0] != 0;
+    status.enabled = status.enabled && info.links[0].state != PORPOISE_LINK_DISABLED;
+    const Result<> usable = check_device(info);
+    if (!usable) {
+      status.problems.emplace_back(usable.error().message());
+    }
+    for (const porpoise_link_info& link : links_of(info)) {
+      status.flaps += link.downs;
+      status.bad_messages += link.bad_messages;
+      // A switch may have ports that nobody uses.
+      const bool matters = !has_link || link.peer_node != 0 || link.problem[0] != 0;
+      if (usable && !is_up(link) && matters) {
+        status.problems.emplace_back(explain(link).value().message());
+      }
+    }
   }
 
   [[nodiscard]] Result<> check_device(const porpoise_adapter_info& info) const {
@@ -176,32 +209,37 @@ class NtbAdapter final : public Adapter {
     if (peer == self_.node) {
       return PORPOISE_LOOPBACK;
     }
-    const porpoise_adapter_info info = query();
-    TRY(check_device(info));
-    const auto links = links_of(info);
-    const auto named = [peer](const auto& link) {
-      return link.peer_node == static_cast<std::uint32_t>(peer);
-    };
-    const auto found =
-        std::ranges::find_if(links, [&](const auto& link) { return named(link) && is_up(link); });
-    if (found != links.end()) {
-      return number(slot_) * PORPOISE_MAX_PEERS + static_cast<std::uint32_t>(found - links.begin());
+    std::optional<Failure> known;
+    std::optional<Failure> suspected;  // A card that may be the one that leads there.
+    for (const Slot slot : slots_) {
+      const porpoise_adapter_info info = query(slot);
+      const Result<> usable = check_device(info);
+      for (std::uint32_t index = 0; index < info.peers; ++index) {
+        const porpoise_link_info& link = info.links[index];
+        const bool leads_there = link.peer_node == static_cast<std::uint32_t>(peer);
+        if (leads_there && is_up(link)) {
+          return number(slot) * PORPOISE_MAX_PEERS + index;
+        }
+        if (leads_there) {
+          known = usable ? explain(link) : Failure(usable.error());
+        } else if (link.peer_node == 0 && !suspected) {
+          suspected = explain_nameless(link, peer);
+        }
+      }
+      if (!usable) {
+        suspected = Failure(usable.error());
+      }
     }
-    const auto known = std::ranges::find_if(links, named);
-    return known != links.end() ? explain(*known) : explain_unknown(links, peer);
+    if (known) {
+      return *known;
+    }
+    return suspected && is_meant_to_reach(peer) ? *suspected
+                                                : Failure(local::no_direct_link(self_, peer));
   }
 
-  [[nodiscard]] Failure explain_unknown(std::span<const porpoise_link_info> links,
-                                        NodeId peer) const {
-    const auto nameless = std::ranges::find(links, 0U, &porpoise_link_info::peer_node);
-    if (nameless == links.end()) {
-      return fail(Errc::link_down,
-                  "adapter {} of node {} has no direct link to node {}; choose another adapter, "
-                  "or check the cabling",
-                  number(self_.adapter), number(self_.node), number(peer));
-    }
-    if (!is_up(*nameless)) {
-      return explain(*nameless);
+  [[nodiscard]] Failure explain_nameless(const porpoise_link_info& link, NodeId peer) const {
+    if (!is_up(link)) {
+      return explain(link);
     }
     return fail(Errc::node_unreachable,
                 "the node manager of node {} has not been seen on adapter {}; start dis_nodemgr "
@@ -239,13 +277,13 @@ class NtbAdapter final : public Adapter {
       return;
     }
     if (problems.empty()) {
-      log_info(fmt::format("adapter {} ({}) is up", number(self_.adapter), query().name));
+      log_info(fmt::format("adapter {} ({}) is up", number(self_.adapter), now.device));
     }
     std::ranges::for_each(problems, log_warning);
   }
 
   Driver& driver_;
-  Slot slot_;
+  const Slots slots_;
   local::Far self_;
   LinkAge age_;
   std::optional<std::vector<std::string>> logged_;
@@ -253,8 +291,8 @@ class NtbAdapter final : public Adapter {
 
 }  // namespace
 
-std::unique_ptr<Adapter> open_adapter(Driver& driver, Slot slot, local::Far self) {
-  return std::make_unique<NtbAdapter>(driver, slot, self);
+std::unique_ptr<Adapter> open_adapter(Driver& driver, Slots slots, local::Far self) {
+  return std::make_unique<NtbAdapter>(driver, std::move(slots), self);
 }
 
 }  // namespace porpoise::nodemgr::ntb

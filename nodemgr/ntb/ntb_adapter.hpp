@@ -7,6 +7,6 @@
 namespace porpoise::nodemgr::ntb {
 
 /// It lives on while the device is unbound, and works again once that is back.
-std::unique_ptr<Adapter> open_adapter(Driver& driver, Slot slot, local::Far self);
+std::unique_ptr<Adapter> open_adapter(Driver& driver, Slots slots, local::Far self);
 
 }  // namespace porpoise::nodemgr::ntb

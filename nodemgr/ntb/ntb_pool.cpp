@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "nodemgr/log.hpp"
+#include "control/log.hpp"
 
 namespace porpoise::nodemgr::ntb {
 namespace {

@@ -19,7 +19,7 @@ class GrpcPeers final : public Peers {
         routes_(std::move(routes)),
         node_(node),
         handlers_(std::move(handlers)),
-        answering_(handlers_) {}
+        answering_(handlers_, routes_) {}
 
   ~GrpcPeers() override {
     if (!server_) {
@@ -42,13 +42,14 @@ class GrpcPeers final : public Peers {
     builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
     builder.RegisterService(&answering_.service());
     auto queue = builder.AddCompletionQueue();
+    grpc::ServerCompletionQueue* const for_server = queue.get();
     server_ = builder.BuildAndStart();
     completions_.emplace(loop_, std::move(queue));
     if (!server_) {
       return routes_.explain_failure_to_listen();
     }
     calling_.emplace(completions_->queue(), routes_);
-    answering_.start(completions_->queue());
+    answering_.start(for_server);
     return {};
   }
 
@@ -91,6 +92,13 @@ class GrpcPeers final : public Peers {
       watch(node);
     }
     return followed->second.running;
+  }
+
+  Result<> follow_network(const Network& network) override {
+    for (const NodeId node : TRY(routes_.follow(network))) {
+      calling_->forget(node);
+    }
+    return {};
   }
 
   void announce_link_change() override { answering_.announce_change(); }
@@ -140,7 +148,7 @@ class GrpcPeers final : public Peers {
   std::optional<PeerClient> calling_;
   std::map<NodeId, Followed> followed_;
   std::unique_ptr<grpc::Server> server_;
-  std::optional<Completions> completions_;
+  std::optional<control::Completions> completions_;
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Calls the other node managers.
 #pragma once
 
+#include "control/rpc/completions.hpp"
 #include "nodemgr/peers.hpp"
-#include "nodemgr/rpc/completions.hpp"
 #include "nodemgr/rpc/conversions.hpp"
 #include "nodemgr/rpc/routes.hpp"
 #include "proto/peer.grpc.pb.h"
@@ -40,7 +40,7 @@ class PeerClient {
     open_calls_.insert(&exchange->context);
     exchange->reader->Finish(
         &exchange->reply, &exchange->status,
-        tag([this, node, exchange, on_reply = std::move(on_reply)](bool /*ok*/) {
+        control::tag([this, node, exchange, on_reply = std::move(on_reply)](bool /*ok*/) {
           open_calls_.erase(&exchange->context);
           if (!exchange->status.ok()) {
             on_reply(give_up(node, exchange->stub, exchange->status));
@@ -51,6 +51,8 @@ class PeerClient {
           }
         }));
   }
+
+  void forget(NodeId node) { stubs_.erase(node); }
 
   void cancel_all() {
     for (grpc::ClientContext* context : std::exchange(open_calls_, {})) {

@@ -3,8 +3,8 @@
 
 #include <grpcpp/server_context.h>
 
+#include "control/rpc/completions.hpp"
 #include "nodemgr/peers.hpp"
-#include "nodemgr/rpc/completions.hpp"
 #include "nodemgr/rpc/conversions.hpp"
 #include "nodemgr/rpc/routes.hpp"
 #include "proto/peer.grpc.pb.h"
@@ -12,9 +12,12 @@
 
 namespace porpoise::nodemgr::rpc {
 
+using control::tag;
+
 class PeerServer {
  public:
-  explicit PeerServer(const Peers::Handlers& handlers) : handlers_(handlers) {}
+  PeerServer(const Peers::Handlers& handlers, const Routes& routes)
+      : handlers_(handlers), routes_(routes) {}
 
   [[nodiscard]] grpc::Service& service() { return service_; }
 
@@ -55,22 +58,22 @@ class PeerServer {
   template <class Order, class Request, class Reply>
   void expect(Order order, Result<> (PeerServer::*handle)(const Shared<Request, Reply>&)) {
     auto exchange = std::make_shared<Exchange<Request, Reply>>();
-    (service_.*order)(
-        &exchange->context, &exchange->request, &exchange->writer, queue_, queue_,
-        tag([this, order, handle, exchange](bool ok) {
-          if (!ok) {
-            return;
-          }
-          expect(order, handle);
-          const Result<> handled =
-              check_identity(exchange->context, exchange->request.caller().node()).and_then([&] {
-                return (this->*handle)(exchange);
-              });
-          if (!handled) {
-            write(handled.error(), *exchange->reply.mutable_refusal());
-            finish(exchange);
-          }
-        }));
+    (service_.*order)(&exchange->context, &exchange->request, &exchange->writer, queue_, queue_,
+                      tag([this, order, handle, exchange](bool ok) {
+                        if (!ok) {
+                          return;
+                        }
+                        expect(order, handle);
+                        const auto node = static_cast<NodeId>(exchange->request.caller().node());
+                        const Result<> handled =
+                            routes_.check_caller(exchange->context, node).and_then([&] {
+                              return (this->*handle)(exchange);
+                            });
+                        if (!handled) {
+                          write(handled.error(), *exchange->reply.mutable_refusal());
+                          finish(exchange);
+                        }
+                      }));
   }
 
   template <class Request, class Reply>
@@ -114,6 +117,7 @@ class PeerServer {
   }
 
   const Peers::Handlers& handlers_;
+  const Routes& routes_;
   Service service_;
   grpc::ServerCompletionQueue* queue_ = nullptr;
   std::uint64_t state_ = os::random_number() / 2 + 1;

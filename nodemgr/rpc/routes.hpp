@@ -2,86 +2,60 @@
 // A manager is believed when it says which user is calling, so nobody else may get through.
 #pragma once
 
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
-#include <grpcpp/server_builder.h>
-#include <grpcpp/server_context.h>
-
-#include <fstream>
-#include <sstream>
-
+#include "control/rpc/tls.hpp"
 #include "nodemgr/settings.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::nodemgr::rpc {
 
-/// The name in a node's certificate.
-inline std::string certified_name(std::uint32_t node) { return fmt::format("node-{}", node); }
-
-/// Succeeds if the caller may speak for `node`.
-inline Result<> check_identity(const grpc::ServerContext& context, std::uint32_t node) {
-  if (context.peer().starts_with("unix:")) {
-    return {};
-  }
-  const std::string wanted = certified_name(node);
-  for (const auto& name : context.auth_context()->FindPropertyValues(GRPC_X509_SAN_PROPERTY_NAME)) {
-    if (name == wanted) {
-      return {};
-    }
-  }
-  return fail(Errc::permission_denied,
-              "the certificate of node {} is not made out to {}; give each node its own", node,
-              wanted);
-}
-
 class Routes {
  public:
   static Result<Routes> open(const std::filesystem::path& peers_dir, NodeId node,
                              const Network& network) {
-    Routes routes(TRY(os::SocketDirectory::open(peers_dir)), node, network);
-    if (!network.peers.empty()) {
-      routes.tls_.pem_root_certs = TRY(routes.read("ca.pem"));
-      routes.tls_.pem_cert_chain = TRY(routes.read(local::node_file(node, "pem")));
-      routes.tls_.pem_private_key = TRY(routes.read(local::node_file(node, "key")));
-    }
+    Routes routes(TRY(os::SocketDirectory::open(peers_dir)), node);
+    TRY(routes.follow(network));
     return routes;
+  }
+
+  /// Returns the nodes to which open channels are no longer the right way.
+  Result<std::vector<NodeId>> follow(const Network& network) {
+    const Network before = std::exchange(network_, network);
+    std::vector<NodeId> moved;
+    for (const auto& [node, address] : before.peers) {
+      const auto now = network_.peers.find(node);
+      if (now == network_.peers.end() || now->second != address ||
+          key_of(node, before) != key_of(node, network_)) {
+        moved.push_back(node);
+      }
+    }
+    if (!network_.listen.empty()) {
+      credentials_ = TRY(control::load(identity()));
+    }
+    return moved;
   }
 
   void listen(grpc::ServerBuilder& builder) const {
     builder.AddListeningPort(socket_of(node_), grpc::InsecureServerCredentials());
-    if (network_.peers.empty()) {
-      return;
+    if (!network_.listen.empty()) {
+      control::listen_with_tls(builder, network_.listen, identity());
     }
-    grpc::SslServerCredentialsOptions options(
-        GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-    options.pem_root_certs = tls_.pem_root_certs;
-    options.pem_key_cert_pairs.push_back({tls_.pem_private_key, tls_.pem_cert_chain});
-    builder.AddListeningPort(network_.listen, grpc::SslServerCredentials(options));
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                               kPingMilliseconds / 2);
+  }
+
+  /// Succeeds if the caller may speak for `node`.
+  [[nodiscard]] Result<> check_caller(const grpc::ServerContext& context, NodeId node) const {
+    return control::check_speaker(control::caller_of(context), node, key_of(node, network_));
   }
 
   [[nodiscard]] std::shared_ptr<grpc::Channel> channel_to(NodeId node) const {
-    grpc::ChannelArguments arguments;
-    // Otherwise a new channel would inherit the back-off of the one that failed.
-    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     const auto distant = network_.peers.find(node);
     if (distant == network_.peers.end()) {
-      arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
-      return grpc::CreateCustomChannel(socket_of(node), grpc::InsecureChannelCredentials(),
-                                       arguments);
+      return control::local_channel(socket_of(node));
     }
-    arguments.SetSslTargetNameOverride(certified_name(number(node)));
-    arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-    // A host that loses power closes no connection.
-    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMilliseconds);
-    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2 * kPingMilliseconds);
-    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-    return grpc::CreateCustomChannel("dns:///" + distant->second, grpc::SslCredentials(tls_),
-                                     arguments);
+    // By its key where that is known, so that a revoked certificate cannot answer for it.
+    const std::string key = key_of(node, network_);
+    return control::tls_channel(distant->second, key.empty() ? control::role_of(node) : key,
+                                credentials_);
   }
 
   [[nodiscard]] Failure explain_failure(NodeId node, const grpc::Status& status) const {
@@ -96,45 +70,36 @@ class Routes {
   }
 
   [[nodiscard]] Failure explain_failure_to_listen() const {
-    if (network_.peers.empty()) {
+    if (network_.listen.empty()) {
       return fail(Errc::system, "cannot serve gRPC in the runtime directory");
     }
     return fail(Errc::system,
-                "cannot serve gRPC at {}; see that this host has that address, that the port is "
-                "free, and that the key in {} fits its certificate",
-                network_.listen, network_.certificates.native());
+                "cannot serve gRPC at {}; see that this host has that address, and that the "
+                "port is free",
+                network_.listen);
   }
 
  private:
-  static constexpr int kPingMilliseconds = 5000;
+  Routes(os::SocketDirectory directory, NodeId node)
+      : directory_(std::move(directory)), node_(node) {}
 
-  Routes(os::SocketDirectory directory, NodeId node, Network network)
-      : directory_(std::move(directory)), node_(node), network_(std::move(network)) {}
-
-  [[nodiscard]] std::string socket_of(NodeId node) const {
-    // By descriptor, since an address is a URI, in which a path's own characters could mean more.
-    return "unix:" + directory_.descriptor_path(local::node_file(node, "grpc"));
+  static std::string key_of(NodeId node, const Network& network) {
+    const auto key = network.keys.find(node);
+    return key != network.keys.end() ? key->second : "";
   }
 
-  [[nodiscard]] Result<std::string> read(const std::string& name) const {
-    const std::filesystem::path path = network_.certificates / name;
-    const std::ifstream file(path);
-    if (!file) {
-      const Error error = fail_errno(errno, "read {}", path.native()).value();
-      return fail(error.code(), "{}; make it with scripts/make-certificates", error.message());
-    }
-    std::ostringstream text;
-    text << file.rdbuf();
-    if (text.view().find("-----BEGIN ") == std::string_view::npos) {
-      return fail(Errc::invalid_argument, "{} is not a PEM file", path.native());
-    }
-    return std::move(text).str();
+  [[nodiscard]] control::Identity identity() const {
+    return {network_.certificates, control::role_of(node_)};
+  }
+
+  [[nodiscard]] std::string socket_of(NodeId node) const {
+    return control::unix_address(directory_, local::node_file(node, "grpc"));
   }
 
   os::SocketDirectory directory_;
   NodeId node_;
   Network network_;
-  grpc::SslCredentialsOptions tls_;
+  control::Credentials credentials_;
 };
 
 }  // namespace porpoise::nodemgr::rpc

@@ -5,7 +5,7 @@ product_packages=(
   g++ cmake make ninja-build ccache pkg-config
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libexpected-dev libxxhash-dev
-  libpci-dev
+  libpci-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev prometheus-cpp-dev
 )
 test_packages=(
   "${product_packages[@]}" mold libgtest-dev libgmock-dev librapidcheck-dev

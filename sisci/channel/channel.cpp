@@ -65,6 +65,23 @@ Step read_available(detail::Duplex& duplex, Bytes buffer, std::size_t& filled) n
   return filled != 0 ? Step::done : step;
 }
 
+Result<detail::OpenPath> dial_first_path(detail::SessionCore& session, detail::PathRequest request,
+                                         const ChannelOptions& options) {
+  const os::Deadline deadline = options.wait.deadline();
+  auto open = dial_path(session, request, deadline);
+  if (open || !options.failover || open.error().code() != Errc::link_down) {
+    return open;
+  }
+  for (const AdapterNo other : detail::other_adapters(session, options.adapter, options.adapter)) {
+    request.far.adapter = other;
+    if (auto detour = dial_path(session, request, deadline);
+        detour || detour.error().code() != Errc::link_down) {
+      return detour;
+    }
+  }
+  return open;
+}
+
 }  // namespace
 
 Result<Channel> Channel::connect(const Session& session, NodeId node, Port port,
@@ -75,11 +92,15 @@ Result<Channel> Channel::connect(const Session& session, NodeId node, Port port,
   const detail::Greeting greeting{
       .to_callee_limit = limit, .to_caller_limit = limit, .secret = os::random_number()};
   const fabric::Doorbells bells = TRY(detail::make_channel_bells());
-  const detail::OpenPath open =
-      TRY(dial_path(*core, {node, options.adapter}, {local::Kind::port, number(port)}, greeting,
-                    bells, options.wait.deadline()));
-  return Handles::own<Channel>(TRY(
-      ChannelCore::create(std::move(core), open, ChannelCore::Role::caller, options.outage_limit)));
+  const detail::OpenPath open = TRY(dial_first_path(
+      *core, {{node, options.adapter}, {local::Kind::port, number(port)}, greeting, bells},
+      options));
+  auto channel = TRY(
+      ChannelCore::create(std::move(core), open, ChannelCore::Role::caller, options.outage_limit));
+  if (options.failover) {
+    channel->fail_over_from(options.adapter);
+  }
+  return Handles::own<Channel>(std::move(channel));
 }
 
 Result<> Channel::send(ConstBytes message, Timeout timeout) {

@@ -33,7 +33,11 @@ Result<std::shared_ptr<ChannelCore>> ChannelCore::create(std::shared_ptr<Session
                                                          const OpenPath& open, Role role,
                                                          os::Clock::duration outage_limit) {
   auto core = std::make_shared<ChannelCore>(std::move(session), open, role, outage_limit);
-  TRY(core->duplex_.start());
+  TRY(core->duplex_.start({.on_link_news = [raw = core.get()] {
+    if (raw->pathfinder_) {
+      raw->pathfinder_->reconsider();
+    }
+  }}));
   // Only the peer knows the id, so the id is the permission.
   core->entry_.open_soon({.kind = local::Kind::channel_end,
                           .id = core->key_of(role).id,
@@ -53,15 +57,20 @@ ChannelCore::ChannelCore(std::shared_ptr<SessionCore> session, const OpenPath& o
       reception_(
           duplex_.session(),
           {.vet = [this](const Greeting& proposal) { return vet(proposal); },
-           .on_open = [this](OpenPath path) { std::ignore = duplex_.move_to(std::move(path)); }}),
+           .on_open = [this](OpenPath path) { std::ignore = take_chosen_path(std::move(path)); }}),
       entry_(duplex_.session(), {.on_incoming = [this](const local::Incoming& incoming) {
                reception_.receive(incoming);
              }}) {}
 
-ChannelCore::~ChannelCore() { stop_answering(); }
+ChannelCore::~ChannelCore() {
+  const auto lock = duplex_.session().lock();
+  duplex_.let_go();  // Or it would call a pathfinder that is gone.
+  stop_answering();
+}
 
 void ChannelCore::stop_answering() {
   const auto lock = duplex_.session().lock();
+  pathfinder_.reset();
   entry_.close_soon();
   reception_.close();
 }
@@ -94,24 +103,47 @@ Result<fabric::Doorbells> ChannelCore::vet(const Greeting& proposal) {
   return duplex_.bells();
 }
 
+PathRequest ChannelCore::propose(AdapterNo adapter) {
+  highest_epoch_ += highest_epoch_ % 2 == static_cast<std::uint64_t>(role_) ? 2U : 1U;
+  return {.far = {duplex_.peer(), adapter},
+          .key = key_of(role_ == Role::caller ? Role::callee : Role::caller),
+          .greeting = {.to_callee_limit = max_message_,
+                       .to_caller_limit = max_message_,
+                       .secret = secret_,
+                       .epoch = highest_epoch_},
+          .bells = duplex_.bells()};
+}
+
+void ChannelCore::fail_over_from(AdapterNo home) {
+  const auto lock = duplex_.session().lock();
+  if (duplex_.session().adapters().size() > 1) {
+    pathfinder_.emplace(duplex_, home, [this](AdapterNo adapter) { return propose(adapter); });
+    pathfinder_->reconsider();
+  }
+}
+
+Result<> ChannelCore::take_chosen_path(OpenPath open) {
+  const auto lock = duplex_.session().lock();
+  const AdapterNo adapter = open.far.adapter;
+  TRY(duplex_.move_to(std::move(open)));
+  if (pathfinder_ && duplex_.adapter() == adapter) {
+    pathfinder_->settle();
+  }
+  return {};
+}
+
 Result<> ChannelCore::resume(AdapterNo adapter) {
   if (closed()) {
     return failure_for(Step::closed);
   }
-  Greeting greeting{
-      .to_callee_limit = max_message_, .to_caller_limit = max_message_, .secret = secret_};
-  {
-    const auto lock = duplex_.session().lock();
-    TRY(duplex_.check_peer());
-    highest_epoch_ += highest_epoch_ % 2 == static_cast<std::uint64_t>(role_) ? 2U : 1U;
-    greeting.epoch = highest_epoch_;
-  }
-  const Role far_role = role_ == Role::caller ? Role::callee : Role::caller;
+  auto lock = duplex_.session().lock();
+  TRY(duplex_.check_peer());
+  const PathRequest request = propose(adapter);
+  lock.unlock();
   for (const os::Deadline deadline = os::Clock::now() + kResumePatience;;) {
-    auto open = dial_path(duplex_.session(), {duplex_.peer(), adapter}, key_of(far_role), greeting,
-                          duplex_.bells(), {});
+    auto open = dial_path(duplex_.session(), request, {});
     if (open) {
-      return duplex_.move_to(std::move(*open));
+      return take_chosen_path(std::move(*open));
     }
     TRY(duplex_.check_peer());  // That is the better explanation, if it holds by now.
     if (open.error().code() != Errc::not_found || os::Clock::now() >= deadline) {

@@ -3,7 +3,7 @@
 
 #include <porpoise/channel.hpp>
 
-#include "sisci/channel/duplex.hpp"
+#include "sisci/channel/pathfinder.hpp"
 #include "sisci/session/entry.hpp"
 
 namespace porpoise::detail {
@@ -60,6 +60,7 @@ class ChannelCore : public std::enable_shared_from_this<ChannelCore> {
     return side(direction).watched.exchange(watched);
   }
 
+  void fail_over_from(AdapterNo home);
   Result<> resume(AdapterNo adapter);
   Result<> close();
   [[nodiscard]] bool closed() const noexcept { return closed_.load(std::memory_order_acquire); }
@@ -111,6 +112,10 @@ class ChannelCore : public std::enable_shared_from_this<ChannelCore> {
   [[nodiscard]] local::Key key_of(Role role) const noexcept;
   void stop_answering();
   Result<fabric::Doorbells> vet(const Greeting& proposal);
+  /// Under the session's lock.
+  PathRequest propose(AdapterNo adapter);
+  /// For a path that a program at either end has asked for.
+  Result<> take_chosen_path(OpenPath open);
 
   Duplex duplex_;
   const std::size_t max_message_;
@@ -122,6 +127,7 @@ class ChannelCore : public std::enable_shared_from_this<ChannelCore> {
   std::uint64_t highest_epoch_ = 0;  // Proposed by either end. Under the session's lock.
   Reception reception_;
   Entry entry_;
+  std::optional<Pathfinder> pathfinder_;  // Under the session's lock.
 };
 
 }  // namespace porpoise::detail

@@ -77,9 +77,9 @@ void Duplex::let_go() {
   outage_timer_.reset();
 }
 
-Result<> Duplex::start(std::function<void()> on_peer_gone) {
+Result<> Duplex::start(Handlers handlers) {
   const auto lock = session_->lock();
-  on_peer_gone_ = std::move(on_peer_gone);
+  handlers_ = std::move(handlers);
   tether_ = TRY(Tether::create(*session_, path_->connection, {peer_, adapter_}));
   report_from(*tether_);
   return {};
@@ -190,7 +190,9 @@ bool Duplex::shares_core(Bell direction) noexcept {
 
 void Duplex::report_from(Tether& tether) {
   tether.report_to({.on_notice = [this](const Notice& notice) { on_notice(notice); },
-                    .on_link = [this](bool up) { on_link(up); }});
+                    .on_link = [this](bool up) { on_link(up); },
+                    .on_link_news = handlers_.on_link_news,
+                    .bytes_moved = [this] { return out_.ring.sent(); }});
 }
 
 void Duplex::on_notice(const Notice& notice) {
@@ -217,7 +219,7 @@ void Duplex::lose_peer(Step how) {
   }
   peer_gone_ = true;
   enter(how);
-  if (const auto on_peer_gone = on_peer_gone_) {
+  if (const auto on_peer_gone = handlers_.on_peer_gone) {
     on_peer_gone();
   }
 }

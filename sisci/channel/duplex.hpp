@@ -48,8 +48,13 @@ class Duplex {
   Duplex& operator=(const Duplex&) = delete;
   ~Duplex();
 
-  /// `on_peer_gone` runs under the session's lock, and may destroy this object.
-  Result<> start(std::function<void()> on_peer_gone = {});
+  /// They run under the session's lock.
+  struct Handlers {
+    std::function<void()> on_peer_gone{};  ///< May destroy this object.
+    std::function<void()> on_link_news{};  ///< This link or another may have changed.
+  };
+
+  Result<> start(Handlers handlers);
 
   /// Runs `use` on the sender if it may send. `use` returns false if there is no room.
   template <class Use>
@@ -130,6 +135,15 @@ class Duplex {
   ChannelPosition position();
   Result<std::size_t> recall(std::uint64_t offset, Bytes buffer);
 
+  // ---- Under the session's lock.
+
+  [[nodiscard]] AdapterNo adapter() const noexcept { return adapter_; }
+  [[nodiscard]] bool link_is_up() const noexcept { return path_->connection->link().up; }
+  /// No handler runs afterwards.
+  void let_go();
+
+  // ---- At any time.
+
   [[nodiscard]] NodeId peer() const noexcept { return peer_; }
   [[nodiscard]] SessionCore& session() const noexcept { return *session_; }
 
@@ -158,7 +172,6 @@ class Duplex {
   void enter(Step condition);
   void ring_own(fabric::Bell bell) const noexcept;
   void leave_path();
-  void let_go();
   bool has_landed();
 
   std::shared_ptr<SessionCore> session_;
@@ -177,7 +190,7 @@ class Duplex {
   Step condition_ = Step::done;
   std::uint64_t link_changes_at_resend_;
   bool superseded_ = false;  // The peer has left this path for one that has not reached us yet.
-  std::function<void()> on_peer_gone_;
+  Handlers handlers_;
   std::unique_ptr<Tether> tether_;
   std::list<FormerPath> former_paths_;
   os::EventLoop::Watch outage_timer_;

@@ -17,12 +17,9 @@ std::string printable(std::string text) {
   return text;
 }
 
-Result<> await_acceptance(fabric::Connection& connection, const std::string& callee,
-                          os::Deadline deadline) {
-  std::optional<Notice> notice;
-  while (!notice && os::wait_readable(connection.descriptor(), deadline)) {
-    notice = connection.receive();
-  }
+Result<> check_acceptance(const std::optional<Notice>& notice, const PathRequest& request) {
+  const std::string callee =
+      fmt::format("{} on node {}", describe(request.key), number(request.far.node));
   if (!notice) {
     return fail(Errc::timed_out, "the owner of {} does not answer; it may be stopped", callee);
   }
@@ -55,25 +52,79 @@ Result<Greeting> read_greeting(const std::string& bytes) {
   return *greeting;
 }
 
+ring::Shape callers_shape(const Greeting& greeting) {
+  return {.outgoing = ring::Geometry(greeting.to_callee_limit),
+          .incoming = ring::Geometry(greeting.to_caller_limit)};
+}
+
+local::Connect call_for(const PathRequest& request) {
+  const ring::Shape shape = callers_shape(request.greeting);
+  local::Connect call{.far = request.far,
+                      .key = request.key,
+                      .own_inbox_size = shape.incoming.inbox_bytes(),
+                      .far_size = shape.outgoing.inbox_bytes()};
+  call.greeting = local::pack(request.greeting).bytes;
+  return call;
+}
+
+/// `answer` is the callee's first notice, if one has come.
+Result<OpenPath> commit_path(const SessionCore& session, const PathRequest& request,
+                             const std::shared_ptr<fabric::Connection>& connection,
+                             const os::Memory& inbox, const std::optional<Notice>& answer) {
+  TRY(check_acceptance(answer, request));
+  const ring::Shape shape = callers_shape(request.greeting);
+  auto path = TRY(ring::Path::open(connection, inbox, shape, session.settings().residency));
+  connection->attach(request.bells);
+  return OpenPath{std::move(path), shape, request.far, request.greeting, request.bells};
+}
+
 }  // namespace
 
-Result<OpenPath> dial_path(SessionCore& session, local::Far far, local::Key key,
-                           const Greeting& greeting, const fabric::Doorbells& bells,
+Result<OpenPath> dial_path(SessionCore& session, const PathRequest& request,
                            os::Deadline deadline) {
-  const ring::Shape shape{.outgoing = ring::Geometry(greeting.to_callee_limit),
-                          .incoming = ring::Geometry(greeting.to_caller_limit)};
-  local::Connect request{.far = far,
-                         .key = key,
-                         .own_inbox_size = shape.incoming.inbox_bytes(),
-                         .far_size = shape.outgoing.inbox_bytes()};
-  request.greeting = local::pack(greeting).bytes;
-  const local::ConnectionEnd end = TRY(session.dial(request, deadline));
-  auto connection = TRY(session.redeem(end));
-  TRY(await_acceptance(*connection, fmt::format("{} on node {}", describe(key), number(far.node)),
-                       std::max(deadline, os::Clock::now() + local::kRequestTimeout)));
-  auto path = TRY(ring::Path::open(connection, end.inbox, shape, session.settings().residency));
-  connection->attach(bells);
-  return OpenPath{std::move(path), shape, far, greeting, bells};
+  const local::ConnectionEnd end = TRY(session.dial(call_for(request), deadline));
+  const auto connection = TRY(session.redeem(end));
+  deadline = std::max(deadline, os::Clock::now() + local::kRequestTimeout);
+  std::optional<Notice> answer;
+  while (!answer && os::wait_readable(connection->descriptor(), deadline)) {
+    answer = connection->receive();
+  }
+  return commit_path(session, request, connection, end.inbox, answer);
+}
+
+Dialling::Dialling(SessionCore& session, PathRequest request, OnDone on_done)
+    : session_(session), request_(std::move(request)), on_done_(std::move(on_done)) {
+  // From the loop, since the reply can come before this constructor has returned.
+  const auto fail_after = [](Dialling& self, os::Clock::duration delay, const Error& error) {
+    self.timer_ =
+        self.session_.loop().after(delay, [&self, error] { self.finish(Failure(error)); });
+  };
+  fail_after(*this, local::kRequestTimeout, check_acceptance({}, request_).error());
+  session_.manager().ask(call_for(request_), [alive = std::weak_ptr(alive_),
+                                              fail_after](const Result<local::ConnectionEnd>& end) {
+    if (const auto self = alive.lock()) {
+      if (const Result<> begun = end ? (*self)->await_callee(*end) : Failure(end.error()); !begun) {
+        fail_after(**self, {}, begun.error());
+      }
+    }
+  });
+}
+
+Result<> Dialling::await_callee(const local::ConnectionEnd& end) {
+  connection_ = TRY(session_.redeem(end));
+  watch_ = TRY(session_.loop().watch(connection_->descriptor(), [this, inbox = end.inbox] {
+    if (const std::optional<Notice> answer = connection_->receive()) {
+      finish(commit_path(session_, request_, connection_, inbox, answer));
+    }
+  }));
+  return {};
+}
+
+void Dialling::finish(Result<OpenPath> outcome) {
+  watch_.reset();
+  timer_.reset();
+  alive_.reset();
+  std::exchange(on_done_, nullptr)(std::move(outcome));
 }
 
 void Reception::receive(const local::Incoming& incoming) {

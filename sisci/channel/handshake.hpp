@@ -31,10 +31,38 @@ struct OpenPath {
   fabric::Doorbells bells;
 };
 
+struct PathRequest {
+  local::Far far;
+  local::Key key;
+  Greeting greeting;
+  fabric::Doorbells bells;
+};
+
 /// Waits, so the caller must not hold the session's lock.
-Result<OpenPath> dial_path(SessionCore& session, local::Far far, local::Key key,
-                           const Greeting& greeting, const fabric::Doorbells& bells,
-                           os::Deadline deadline);
+Result<OpenPath> dial_path(SessionCore& session, const PathRequest& request, os::Deadline deadline);
+
+/// The same without waiting. Create it under the session's lock; destroying it gives the call up.
+class Dialling {
+ public:
+  /// Runs once, on the service thread, and may destroy this object.
+  using OnDone = std::function<void(Result<OpenPath>)>;
+
+  Dialling(SessionCore& session, PathRequest request, OnDone on_done);
+  Dialling(const Dialling&) = delete;
+  Dialling& operator=(const Dialling&) = delete;
+
+ private:
+  Result<> await_callee(const local::ConnectionEnd& end);
+  void finish(Result<OpenPath> outcome);
+
+  SessionCore& session_;
+  const PathRequest request_;
+  OnDone on_done_;
+  std::shared_ptr<fabric::Connection> connection_;
+  os::EventLoop::Watch watch_;
+  os::EventLoop::Watch timer_;
+  std::shared_ptr<Dialling*> alive_ = std::make_shared<Dialling*>(this);
+};
 
 /// The callee's side. Use and empty it under the session's lock.
 class Reception {

@@ -13,11 +13,11 @@ using local::Kind;
 Result<std::shared_ptr<Duplex>> open_lane(const Session& session, NodeId node, Kind kind,
                                           InterruptId id, const ConnectOptions& options) {
   auto core = TRY(detail::share(session));
-  const detail::OpenPath open =
-      TRY(dial_path(*core, {node, options.adapter}, {kind, number(id)},
-                    detail::interrupt_greeting(kind), {}, options.wait.deadline()));
+  const detail::PathRequest request{
+      {node, options.adapter}, {kind, number(id)}, detail::interrupt_greeting(kind), {}};
+  const detail::OpenPath open = TRY(dial_path(*core, request, options.wait.deadline()));
   auto lane = std::make_shared<Duplex>(std::move(core), open, os::Clock::duration::zero());
-  TRY(lane->start());
+  TRY(lane->start({}));
   return lane;
 }
 

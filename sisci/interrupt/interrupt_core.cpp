@@ -228,7 +228,7 @@ Result<fabric::Doorbells> InterruptCore::vet(const Greeting& proposal) const {
 
 void InterruptCore::add_lane(const OpenPath& open) {
   auto lane = std::make_unique<Duplex>(session_, open, os::Clock::duration::zero());
-  if (!lane->start([this] { retire_lanes(); })) {
+  if (!lane->start({.on_peer_gone = [this] { retire_lanes(); }})) {
     return;  // The sender sees its connection end.
   }
   const std::scoped_lock visit(lock_);

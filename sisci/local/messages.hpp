@@ -170,6 +170,9 @@ struct Far {
 /// The error for a link that an admin has disabled.
 Error link_disabled(Far link);
 
+/// The error for two nodes that a fabric does not join.
+Error no_direct_link(Far link, NodeId peer);
+
 /// One end of a new connection.
 struct ConnectionEnd {
   Far far{};
@@ -265,18 +268,39 @@ struct PeerNews {
   auto fields() { return std::tie(node, manager_running); }
 };
 
+/// The cluster's nodes have changed.
+struct Members {
+  std::vector<NodeId> nodes{};
+  auto fields() { return std::tie(nodes); }
+};
+
+/// Asks for a ReportTraffic. It is sent only while an admin looks, so idle programs sleep on.
+struct TrafficWanted : Empty {};
+
+/// What a program has moved through each adapter since it last said. It also says when a
+/// connection ends.
+struct ReportTraffic {
+  using Reply = Done;
+  std::vector<std::uint64_t> bytes{};
+  bool was_asked = false;
+  auto fields() { return std::tie(bytes, was_asked); }
+};
+
 // ---- Administration. These need no Hello.
 
 struct AdapterStatus {
   std::string fabric{};
-  std::string device{};  ///< The card's PCI address, if there is one.
+  std::string device{};  ///< The PCI addresses of its cards, joined by '+'.
   bool link_up = false;
   bool dma_engine = false;
   std::vector<std::string> problems{};  ///< Each with its cure.
   bool enabled = true;
   std::uint64_t seconds_unchanged = 0;  ///< How long link_up has had its value.
+  std::uint64_t flaps = 0;              ///< How often a link has gone down.
+  std::uint64_t bad_messages = 0;       ///< Between the drivers.
   auto fields() {
-    return std::tie(fabric, device, link_up, dma_engine, problems, enabled, seconds_unchanged);
+    return std::tie(fabric, device, link_up, dma_engine, problems, enabled, seconds_unchanged,
+                    flaps, bad_messages);
   }
 };
 
@@ -299,6 +323,14 @@ struct OtherHost {
   auto fields() { return std::tie(node, address); }
 };
 
+/// How a node stands with its network manager.
+struct Management {
+  std::string manager{};  ///< Its address. Empty if it is on this host, without TLS.
+  std::string problem{};  ///< With its cure. Empty while the node attends it.
+  std::int64_t certificate_expires = 0;
+  auto fields() { return std::tie(manager, problem, certificate_expires); }
+};
+
 struct Status {
   NodeId node{};
   std::vector<NodeId> nodes{};
@@ -312,9 +344,10 @@ struct Status {
   std::uint64_t user_quota = 0;
   std::vector<UserStatus> users{};
   std::vector<RefusalCount> refusals{};
+  std::optional<Management> management{};
   auto fields() {
     return std::tie(node, nodes, elsewhere, release, adapters, programs, segments, memory,
-                    memory_limit, user_quota, users, refusals);
+                    memory_limit, user_quota, users, refusals, management);
   }
 };
 
@@ -429,7 +462,7 @@ using Message =
                  ReportUse, Unregister, Connect, ConnectionEnd, Probe, Follow, Incoming,
                  LinksChanged, PeerNews, GetStatus, Status, ListEntries, EntryPage, SetLink, Stop,
                  Share, Join, Joined, KeepEnd, DropEnd, GetSockets, SocketSummary, SetSockets,
-                 ListSockets, SocketPage>;
+                 ListSockets, SocketPage, Members, TrafficWanted, ReportTraffic>;
 
 template <class T>
 concept Request = requires {

@@ -45,7 +45,7 @@ bool is_cluster_file(const fs::path& file) {
            kind == ".ssocks" || kind == ".ledger" || kind.starts_with(".shm");
   }
   return file.filename() == kShapeFile ||
-         (kind == ".links" && file.parent_path().filename() == kPeersDir);
+         (file.parent_path().filename() == kPeersDir && (kind == ".links" || kind == ".beats"));
 }
 
 Failure no_cluster(const fs::path& dir) {
@@ -94,6 +94,22 @@ Result<> claim_runtime_dir(const fs::path& dir) {
   return {};
 }
 
+Result<fs::path> claim_peers_dir(const fs::path& runtime_dir) {
+  fs::path dir = runtime_dir / kPeersDir;
+  struct stat status {};
+  if ((::mkdir(dir.c_str(), 0700) != 0 && errno != EEXIST) || ::lstat(dir.c_str(), &status) != 0) {
+    return fail_errno(errno, "create {}", dir.native());
+  }
+  // Whoever can enter it is believed when it says which user is calling.
+  if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid() || (status.st_mode & 0077) != 0) {
+    return fail(Errc::permission_denied,
+                "{} must be a directory that only this user can enter; all managers of a cluster "
+                "run as one user",
+                dir.native());
+  }
+  return dir;
+}
+
 Result<os::Fd> claim_node(const fs::path& dir, NodeId node) {
   const fs::path file = dir / node_file(node, "lock");
   os::Fd fd(::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
@@ -117,6 +133,7 @@ void remove_cluster_files(const fs::path& dir) {
       }
     }
   }
+  fs::remove_all(dir / kPeersDir / kLocalManagerDir, ignored);
   ::rmdir((dir / kPeersDir).c_str());
 }
 

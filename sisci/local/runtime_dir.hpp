@@ -13,6 +13,8 @@ constexpr const char* kNodeVariable = "PORPOISE_NODE";
 
 /// The subdirectory in which the node managers meet each other.
 constexpr const char* kPeersDir = "peers";
+/// Within that, the directory of a local cluster's network manager.
+constexpr const char* kLocalManagerDir = "manager";
 /// Where `porpoise local up` notes what it started.
 constexpr const char* kShapeFile = "local-cluster";
 
@@ -27,6 +29,9 @@ std::filesystem::path find_runtime_dir();
 
 /// Creates `dir` if need be, and refuses one that another user controls.
 Result<> claim_runtime_dir(const std::filesystem::path& dir);
+
+/// The same for its subdirectory kPeersDir, which it returns.
+Result<std::filesystem::path> claim_peers_dir(const std::filesystem::path& runtime_dir);
 
 /// The right to manage `node`, for as long as the descriptor is open. `id_in_use` if it is taken.
 Result<os::Fd> claim_node(const std::filesystem::path& dir, NodeId node);

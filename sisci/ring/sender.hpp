@@ -74,7 +74,10 @@ class Sender {
   /// Copies kept bytes from `offset` on, which is from acknowledged() to sent().
   std::size_t recall(std::uint64_t offset, Bytes to) const noexcept;
 
-  [[nodiscard]] std::uint64_t sent() const noexcept { return sent_.bytes; }
+  /// Safe from any thread.
+  [[nodiscard]] std::uint64_t sent() const noexcept {
+    return __atomic_load_n(&sent_.bytes, __ATOMIC_RELAXED);
+  }
   [[nodiscard]] std::uint64_t acknowledged() const noexcept { return acknowledged_.bytes; }
 
   /// Takes in the credit that has come back.
@@ -124,9 +127,10 @@ class Sender {
   }
 
   void advance(std::size_t size, std::uint64_t data_end) noexcept {
-    sent_.bytes += size;
+    const std::uint64_t bytes = sent_.bytes + size;
+    __atomic_store_n(&sent_.bytes, bytes, __ATOMIC_RELAXED);
     sent_.data = data_end;
-    ends_[geometry_.cell_index(sent_.records++)] = {sent_.bytes, data_end};
+    ends_[geometry_.cell_index(sent_.records++)] = {bytes, data_end};
     next_cell_.store(cell_of(sent_.records), std::memory_order_relaxed);
   }
 

@@ -80,6 +80,7 @@ Result<> RemoteMemory::write(std::size_t offset, ConstBytes from,
                              copier::Route route) const noexcept {
   const std::uint64_t changes = link_changes();
   TRY(outcome_since(changes));
+  count(from.size());
   window_.write(lead_ + offset, from, route);
   window_.barrier();
   return outcome_since(changes);
@@ -88,6 +89,7 @@ Result<> RemoteMemory::write(std::size_t offset, ConstBytes from,
 Result<> RemoteMemory::read(std::size_t offset, Bytes to, copier::Route route) const noexcept {
   const std::uint64_t changes = link_changes();
   TRY(outcome_since(changes));
+  count(to.size());
   window_.read(lead_ + offset, to, route);
   window_.barrier();  // The loads must be over before the link is judged.
   return outcome_since(changes);
@@ -106,6 +108,7 @@ Result<> RemoteMemory::copy_by_engine(fabric::Direction direction, std::size_t o
   if (copied == fabric::EngineCopy::declined) {
     return copy(direction, offset, local, route);
   }
+  count(local.size());
   window_.barrier();
   TRY(outcome_since(changes));
   if (copied == fabric::EngineCopy::failed) {

@@ -42,6 +42,11 @@ class RemoteMemory : public std::enable_shared_from_this<RemoteMemory> {
                                         Bytes local, copier::Route route) const noexcept;
   [[nodiscard]] bool has_engine() const noexcept { return connection_->traits().dma_engine; }
 
+  /// By the copies above. What goes through a mapping cannot be seen.
+  [[nodiscard]] std::uint64_t bytes_moved() const noexcept {
+    return bytes_moved_.load(std::memory_order_relaxed);
+  }
+
   void barrier() const noexcept { window_.barrier(); }
   [[nodiscard]] std::uint64_t link_changes() const noexcept { return connection_->link().changes; }
 
@@ -57,6 +62,11 @@ class RemoteMemory : public std::enable_shared_from_this<RemoteMemory> {
  private:
   [[nodiscard]] Result<> outcome_since(std::uint64_t changes) const noexcept;
 
+  void count(std::size_t bytes) const noexcept {
+    bytes_moved_.fetch_add(bytes, std::memory_order_relaxed);
+  }
+
+  mutable std::atomic<std::uint64_t> bytes_moved_ = 0;
   std::shared_ptr<fabric::Connection> connection_;
   fabric::Window window_;
   std::string name_;

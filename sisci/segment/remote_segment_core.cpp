@@ -42,6 +42,7 @@ Result<> RemoteSegmentCore::watch(std::shared_ptr<fabric::Connection> connection
   tether_ = TRY(Tether::create(*session_, std::move(connection), request_.far));
   tether_->report_to({.on_notice = [this](const fabric::Notice& notice) { on_notice(notice); },
                       .on_link = [this](bool up) { events_->put(tether_->link_event(up)); },
+                      .bytes_moved = [memory = memory_] { return memory->bytes_moved(); },
                       .allows_announced_end = request_.key.kind == local::Kind::segment});
   return {};
 }

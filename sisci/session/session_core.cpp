@@ -147,6 +147,24 @@ void SessionCore::enlist(Tether& tether, NodeId peer) {
   }
 }
 
+void SessionCore::strike(Tether& tether) {
+  tethers_.erase(&tether);
+  if (!unreported_traffic_.empty()) {
+    report_traffic(false);
+  }
+}
+
+void SessionCore::add_traffic(local::Far far, std::uint64_t bytes) {
+  if (bytes != 0 && far.node != settings_.node) {
+    unreported_traffic_.resize(local::kMaxAdapters);
+    unreported_traffic_.at(number(far.adapter)) += bytes;
+  }
+}
+
+void SessionCore::report_traffic(bool was_asked) {
+  manager_.tell(local::ReportTraffic{std::exchange(unreported_traffic_, {}), was_asked});
+}
+
 void SessionCore::on_news(local::Message message) {
   if (const auto* incoming = std::get_if<local::Incoming>(&message)) {
     if (Entry* entry = find(incoming->handle)) {
@@ -166,6 +184,13 @@ void SessionCore::on_news(local::Message message) {
     check_links();
   } else if (std::holds_alternative<local::LinksChanged>(message)) {
     check_links();
+  } else if (const auto* members = std::get_if<local::Members>(&message)) {
+    nodes_ = members->nodes;
+  } else if (std::holds_alternative<local::TrafficWanted>(message)) {
+    for (Tether* tether : tethers_) {
+      tether->count_traffic();
+    }
+    report_traffic(true);
   }
 }
 
@@ -198,7 +223,7 @@ void SessionCore::note_manager(NodeId node, bool running) {
 
 void SessionCore::check_links() {
   for (Tether* tether : tethers_) {
-    tether->check_link();
+    tether->on_link_news();
   }
 }
 

@@ -61,7 +61,8 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
   void strike(local::EntryHandle handle) { entries_.erase(handle); }
   [[nodiscard]] Entry* find(local::EntryHandle handle) const;
   void enlist(Tether& tether, NodeId peer);
-  void strike(Tether& tether) { tethers_.erase(&tether); }
+  void strike(Tether& tether);
+  void add_traffic(local::Far far, std::uint64_t bytes);
 
  private:
   Result<> accept(const local::Welcome& welcome);
@@ -69,6 +70,7 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
   void register_again();
   void note_manager(NodeId node, bool running);
   void check_links();
+  void report_traffic(bool was_asked);
 
   Settings settings_;
   std::unique_ptr<LoopThread> service_;
@@ -79,6 +81,7 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
   std::map<local::EntryHandle, Entry*> entries_;
   std::uint64_t last_handle_ = 0;
   std::set<Tether*> tethers_;
+  std::vector<std::uint64_t> unreported_traffic_;  // By adapter.
   std::map<NodeId, bool> manager_running_;  // For this node, and each that it has had a peer on.
   ManagerLink manager_;
 };

@@ -17,6 +17,7 @@ Tether::Tether(SessionCore& session, std::shared_ptr<fabric::Connection> connect
 }
 
 Tether::~Tether() {
+  count_traffic();
   session_.strike(*this);
   watch_.reset();
   if (shared_) {
@@ -33,17 +34,39 @@ void Tether::announce_end() {
 }
 
 void Tether::report_to(Handlers handlers) {
+  count_traffic();
   handlers_ = std::move(handlers);
+  counted_ = handlers_.bytes_moved ? handlers_.bytes_moved() : 0;
   link_ = connection_->link();
   if (!link_.up && handlers_.on_link) {
     handlers_.on_link(false);
   }
 }
 
+void Tether::count_traffic() {
+  if (handlers_.bytes_moved) {
+    const std::uint64_t before = std::exchange(counted_, handlers_.bytes_moved());
+    session_.add_traffic(far_, counted_ - before);
+  }
+}
+
 void Tether::check_link() {
+  if (report_link_change() && handlers_.on_link_news) {
+    handlers_.on_link_news();
+  }
+}
+
+void Tether::on_link_news() {
+  report_link_change();
+  if (handlers_.on_link_news) {
+    handlers_.on_link_news();
+  }
+}
+
+bool Tether::report_link_change() {
   const fabric::LinkState before = std::exchange(link_, connection_->link());
   if (link_.changes == before.changes || !watch_ || !handlers_.on_link) {
-    return;
+    return false;
   }
   // A failure that was over before we looked still lost stores, so it is still reported.
   if (before.up) {
@@ -52,6 +75,7 @@ void Tether::check_link() {
   if (link_.up) {
     handlers_.on_link(true);
   }
+  return true;
 }
 
 void Tether::on_readable() {

@@ -12,6 +12,8 @@ class Tether {
   struct Handlers {
     std::function<void(const fabric::Notice&)> on_notice;  ///< May destroy the tether.
     std::function<void(bool up)> on_link{};                ///< Must not destroy any.
+    std::function<void()> on_link_news{};          ///< The same, for any link of the cluster.
+    std::function<std::uint64_t()> bytes_moved{};  ///< A count that only grows.
     /// Whether an end that was announced counts as a goodbye. Not where data could be left unsent.
     bool allows_announced_end = false;
   };
@@ -30,7 +32,11 @@ class Tether {
   void send(const fabric::Notice& notice) { connection_->send(notice); }
   void revoke() { connection_->revoke(); }
   void check_link();
+  void on_link_news();
   void announce_end();
+
+  /// Adds what has been moved since the last call to the session's count.
+  void count_traffic();
 
   /// Other programs hold this end too, so destroying the tether must not end the connection.
   void mark_shared() noexcept { shared_ = true; }
@@ -45,12 +51,14 @@ class Tether {
 
  private:
   void on_readable();
+  bool report_link_change();
 
   SessionCore& session_;
   std::shared_ptr<fabric::Connection> connection_;
   local::Far far_;
   Handlers handlers_;
   fabric::LinkState link_;
+  std::uint64_t counted_ = 0;
   bool shared_ = false;
   bool end_announced_ = false;
   os::EventLoop::Watch watch_;

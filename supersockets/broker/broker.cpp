@@ -32,12 +32,15 @@ local::SocketUser user_of(const Client& client) {
   return {client.user().pid, client.user().uid, problem.substr(0, kLongestProblem)};
 }
 
+std::uint64_t usual_budget(const nodemgr::Settings& settings) {
+  return std::min(kUsualBudget, settings.limits.node_memory / 2);
+}
+
 class NodeBroker final : public Broker {
  public:
   NodeBroker(const nodemgr::NodeParts& node, Ledger ledger)
       : context_{node, std::move(ledger),
-                 Policy{.budget = std::min(kUsualBudget, node.settings.limits.node_memory / 2),
-                        .spin = kUsualSpin},
+                 Policy{.budget = usual_budget(node.settings), .spin = kUsualSpin},
                  Exchange(node, [this](NodeId from, const Question& question) {
                    return std::visit([&](auto& asked) { return reply(from, asked); }, question);
                  })} {}
@@ -60,6 +63,13 @@ class NodeBroker final : public Broker {
 
   Result<std::string> answer(NodeId from, const std::string& question) override {
     return context_.exchange.answer(from, question);
+  }
+
+  [[nodiscard]] local::SetSockets usual_settings() const override {
+    return {.on = true,
+            .budget = usual_budget(context_.node.settings),
+            .spin_microseconds = kUsualSpin / std::chrono::microseconds(1),
+            .rules = ""};
   }
 
   local::SocketSummary summary() override {

@@ -23,6 +23,9 @@ class Broker {
   virtual void on_links_changed() = 0;
   virtual Result<std::string> answer(NodeId from, const std::string& question) = 0;
 
+  /// What holds for a node that is not told otherwise.
+  [[nodiscard]] virtual local::SetSockets usual_settings() const = 0;
+
   // ---- For the `porpoise` command.
 
   virtual local::SocketSummary summary() = 0;

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "nodemgr/log.hpp"
+#include "control/log.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/random.hpp"
 #include "supersockets/broker/held_socket.hpp"
@@ -45,7 +45,7 @@ void Client::on_ready() {
       return;
     }
     if (error == EPROTO && mail.message.version != kWireVersion) {
-      nodemgr::log_warning(fmt::format(
+      log_warning(fmt::format(
           "process {} has socket protocol version {}, which met version {}; it stays on TCP",
           user_.pid, mail.message.version, kWireVersion));
     }

@@ -157,6 +157,13 @@ bool Tenancy::link_is_intact() const {
   return now.up && !now.revoked && now.changes == link_.changes;
 }
 
+bool Tenancy::has_lower_link() const {
+  const auto lower = std::span(context_.node.adapters).first(number(partner_.far.adapter));
+  return std::any_of(lower.begin(), lower.end(), [this](const auto& adapter) {
+    return adapter->check_link(partner_.far.node).has_value();
+  });
+}
+
 void Tenancy::check_link() {
   if (!link_is_intact()) {
     leave(Reason::link_down);
@@ -174,6 +181,9 @@ void Tenancy::count() {
   const std::uint64_t sent = step(counted_sent_, end_.control->sent);
   listing_->sent += sent;
   context_.ledger->fabric_bytes += sent;
+  if (partner_.far.node != context_.node.settings.node) {
+    context_.node.adapters.at(number(partner_.far.adapter))->count_bytes(sent);
+  }
   listing_->received += step(counted_received_, end_.near->consumed & ~kFrozen);
 }
 
@@ -183,6 +193,10 @@ std::optional<Reason> Tenancy::reason_to_leave(os::Deadline now) {
   }
   if (!link_is_intact()) {
     return Reason::link_down;
+  }
+  if (const bool could_return = has_lower_link();
+      lower_links_.after(could_return ? 1 : 0, now) >= 1s && could_return) {
+    return Reason::link_returned;
   }
   const std::uint64_t credit = end_.near->credit.consumed;
   const bool is_full = counted_sent_ > credit && counted_sent_ - credit > window_ - window_ / 4;

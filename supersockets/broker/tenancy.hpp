@@ -54,6 +54,7 @@ class Tenancy {
 
   Result<> map(const os::Memory& inbox);
   void on_notice();
+  [[nodiscard]] bool has_lower_link() const;
   void lend();
   void on_socket_event();
   [[nodiscard]] bool was_bypassed() const;
@@ -87,6 +88,7 @@ class Tenancy {
   Stillness traffic_;
   Stillness reading_;
   Stillness credit_;
+  Stillness lower_links_;
 
   bool is_lent_ = false;
   std::optional<os::Deadline> leaving_since_;

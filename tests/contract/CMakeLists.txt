@@ -9,6 +9,7 @@ porpoise_test(
     data_interrupt_test.cpp
     dma_test.cpp
     event_test.cpp
+    failover_test.cpp
     group_test.cpp
     interrupt_test.cpp
     listener_test.cpp

@@ -12,7 +12,8 @@ struct OpenChannel : Contract {
   explicit OpenChannel(const ClusterOptions& shape = {}, const SessionOptions& session = {},
                        std::chrono::nanoseconds outage_limit = kPatience)
       : Contract(shape, session),
-        ends(open_channel(near, far, {.max_message = kMax, .outage_limit = outage_limit})) {}
+        ends(open_channel(
+            near, far, {.max_message = kMax, .outage_limit = outage_limit, .failover = false})) {}
 
   /// Whether one message gets through in each direction.
   testing::AssertionResult carries_messages() {

@@ -218,8 +218,8 @@ TEST_P(LongOutages, EndWhenTheChannelIsResumedElsewhere) {
 
 TEST_P(Paths, NeverShowACleanEndForDataThatAnOutageCost) {
   // This channel gives up at once, which shows when the session has heard of the failure.
-  auto witness = open_channel(near, far, {.outage_limit = 0ns});
-  auto ends = open_channel(near, far, {.outage_limit = 50 * kMoment});
+  auto witness = open_channel(near, far, {.outage_limit = 0ns, .failover = false});
+  auto ends = open_channel(near, far, {.outage_limit = 50 * kMoment, .failover = false});
   cluster.link_down(kFar);
   EXPECT_FAILS(receive(witness.near), Errc::link_down);
   const bool accepted = ok(ends.near.try_send(pattern(8, 1))) == Push::done;

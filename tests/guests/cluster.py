@@ -82,13 +82,35 @@ class Cluster:
             f"{self.tests / program} --gtest_filter='{wanted}'", timeout).output
 
 
+class ManagedCluster(Cluster):
+    """With a network manager in the first guest, and the default configuration."""
+
+    def __init__(self, guests: Guests) -> None:
+        super().__init__(guests)
+        self.programs = guests.release_build / "bin"
+        self.folder = guests.scratch / "manager"
+        subprocess.run([self.porpoise, "config", "init", "--dir", self.folder,
+                        "--manager", guests[0].address, "--fabrics", str(guests.options.adapters),
+                        *(guest.address for guest in guests)], check=True, stdout=subprocess.DEVNULL)
+        self.start_command = (
+            f'read -r host </proc/sys/kernel/hostname; mkdir -p /run/node && '
+            f'cp {self.folder}/nodes/node-"${{host#node}}"/* /run/node && setsid --fork '
+            f'{self.programs}/dis_nodemgr --config-dir /run/node </dev/null >>{LOG} 2>&1')
+
+    def start(self, driver_options: str = "") -> None:
+        self.guests[0].run(f"cp -r {self.folder} /run/manager && setsid --fork "
+                           f"{self.programs}/dis_networkmgr --config-dir /run/manager </dev/null "
+                           f">>{LOG} 2>&1")
+        super().start(driver_options)
+
+
 @contextlib.contextmanager
-def running_cluster(modules: str = "", driver_options: str = "",
+def running_cluster(modules: str = "", driver_options: str = "", managed: bool = False,
                     **options: Any) -> Iterator[Cluster]:
     """Boots guests with the rig's `options`, loads the other `modules`, and starts Porpoise."""
     with Guests(**options) as guests:
         for module in modules.split():
             guests.run(f"modprobe {module}")
-        cluster = Cluster(guests)
+        cluster = ManagedCluster(guests) if managed else Cluster(guests)
         cluster.start(driver_options)
         yield cluster

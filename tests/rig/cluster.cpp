@@ -158,6 +158,9 @@ void Cluster::up() const {
   if (!options_.user_quota.empty()) {
     command.insert(command.end(), {"--user-quota", options_.user_quota});
   }
+  if (!options_.managed) {
+    command.emplace_back("--no-manager");
+  }
   require(command);
 }
 

@@ -22,6 +22,7 @@ struct ClusterOptions {
   std::string fabric = "shm";
   std::string user_quota{};       ///< Such as "4M". Empty for the default.
   std::string directory = "run";  ///< The runtime directory, below a temporary one.
+  bool managed = false;           ///< With a network manager.
 };
 
 /// One node's part of `porpoise status --json`.

@@ -177,7 +177,7 @@ class SocketFaults(rig.Case):
 class SocketFailover(rig.Case):
     fabrics = 2
 
-    def test_a_stream_moves_to_the_other_fabric(self):
+    def test_a_stream_moves_to_the_other_fabric_and_back(self):
         def adapters():
             return [row.get("adapter") for row in self.sockets()["connections"]]
 
@@ -185,6 +185,9 @@ class SocketFailover(rig.Case):
         rig.wait_for(lambda: adapters() == [0, 0], "the first fabric")
         self.porpoise("link", "down", "--node", 4)
         rig.wait_for(lambda: adapters() == [1, 1], "the second fabric")
+        self.await_fabric_traffic()
+        self.porpoise("link", "up", "--node", 4)
+        rig.wait_for(lambda: adapters() == [0, 0], "the first fabric again")
         self.await_fabric_traffic()
         stream.finish()
 

@@ -94,7 +94,7 @@ TEST_F(DistantManagers, SayWhatIsWrongWithTheirOptions) {
   EXPECT_TRUE(refuses({"--fabric", "ntb", "--nodes", "8"}, {"--peer"}));
   EXPECT_TRUE(refuses({"--devices", "00:08.0"}, {"ntb"}));
   EXPECT_TRUE(exits(run(command(kNear, scratch.path()), cluster.environment()), 1,
-                    {"ca.pem", "make-certificates"}));
+                    {"ca.pem", "porpoise config init"}));
   const Session far = start(kFar, certificates);
   addresses[kNear] = addresses[kFar];
   EXPECT_TRUE(exits(run(command(kNear, certificates), cluster.environment()), 1, {"port is free"}));

@@ -11,7 +11,7 @@ class NtbFabric final : public Fabric {
  public:
   NtbFabric(os::Region monitor, const Details& details)
       : monitor_(std::make_shared<Monitor>(details.monitor, std::move(monitor))),
-        first_link_(details.slot * PORPOISE_MAX_PEERS),
+        slots_(details.slots),
         dma_engine_(details.dma_engine) {}
 
   [[nodiscard]] std::string_view name() const noexcept override { return kName; }
@@ -21,8 +21,9 @@ class NtbFabric final : public Fabric {
 
   /// Whether it reaches any peer.
   [[nodiscard]] bool link_up() const noexcept override {
-    for (std::uint32_t peer = 0; peer < PORPOISE_MAX_PEERS; ++peer) {
-      if (monitor_->link_changes(first_link_ + peer) % 2 == 0) {
+    for (std::uint32_t link = 0; link < PORPOISE_LOOPBACK; ++link) {
+      const bool is_ours = (slots_ >> (link / PORPOISE_MAX_PEERS) & 1) != 0;
+      if (is_ours && monitor_->link_changes(link) % 2 == 0) {
         return true;
       }
     }
@@ -35,7 +36,7 @@ class NtbFabric final : public Fabric {
 
  private:
   std::shared_ptr<const Monitor> monitor_;
-  std::uint32_t first_link_;
+  std::uint32_t slots_;
   bool dma_engine_;
 };
 
@@ -50,7 +51,7 @@ Result<std::shared_ptr<Fabric>> open_fabric(const os::Packet& details) {
                 version, PORPOISE_ABI_VERSION);
   }
   const auto parsed = local::unpack<Details>(details);
-  if (!parsed || parsed->slot >= PORPOISE_MAX_ADAPTERS) {
+  if (!parsed || parsed->slots >> PORPOISE_MAX_ADAPTERS != 0) {
     return fail(Errc::protocol_error, "the node manager described its ntb adapter wrongly");
   }
   if (!parsed->monitor) {

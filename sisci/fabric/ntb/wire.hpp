@@ -20,9 +20,9 @@ static_assert(static_cast<int>(Access::none) == PORPOISE_ACCESS_NONE &&
 struct Details {
   std::uint32_t driver_version = PORPOISE_ABI_VERSION;
   os::SharedFd monitor{};
-  std::uint32_t slot = 0;  ///< The driver's number for the adapter.
+  std::uint32_t slots = 0;  ///< Bit n: the driver's device n is one of the adapter's cards.
   bool dma_engine = false;
-  auto fields() { return std::tie(driver_version, monitor, slot, dma_engine); }
+  auto fields() { return std::tie(driver_version, monitor, slots, dma_engine); }
 };
 
 /// The memory behind a block or a view.

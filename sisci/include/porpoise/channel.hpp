@@ -20,6 +20,8 @@ struct ChannelOptions {
   /// Calls ride out a link failure for this long. After that they fail with `link_down` until the
   /// link returns or the channel is resumed on another.
   std::chrono::nanoseconds outage_limit = std::chrono::seconds(2);
+  /// While the link of `adapter` is down, use another that reaches the peer, and come back after.
+  bool failover = true;
 };
 
 struct ListenOptions {
@@ -85,6 +87,7 @@ class PORPOISE_API Channel {
   Result<> close();
 
   /// Moves both directions to `adapter`, from either end, with nothing lost or repeated.
+  /// Failover then comes back to that adapter.
   [[nodiscard]] Result<> resume(AdapterNo adapter);
   /// Copies sent bytes from `offset` on, to continue the stream on a path of your own, and returns
   /// how many. All bytes from position().acknowledged to position().sent are kept.

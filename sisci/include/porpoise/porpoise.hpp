@@ -10,5 +10,6 @@
 #include <porpoise/mapping.hpp>
 #include <porpoise/segment.hpp>
 #include <porpoise/session.hpp>
+#include <porpoise/stripe.hpp>
 #include <porpoise/types.hpp>
 #include <porpoise/wait_set.hpp>

@@ -60,9 +60,9 @@ class Adapter:
         self._drop_translations_set_by(self._ports.pop(number))
         self._settle()
 
-    def set_cable(self, number: int, plugged: bool) -> None:
+    def set_cable(self, number: int, plugged: bool, silently: bool) -> None:
         (self._unplugged.discard if plugged else self._unplugged.add)(number)
-        self._settle()
+        self._settle(silently)
 
     def serve(self) -> None:
         """Answers what the drivers have written since the last call."""
@@ -106,7 +106,7 @@ class Adapter:
                               for window, translation in self._translations.items()
                               if translation.setter is not port}
 
-    def _settle(self) -> None:
+    def _settle(self, silently: bool = False) -> None:
         """Windows change first, then what registers can reach, and only then are drivers told."""
         self._links = {link for link in map(Link, itertools.combinations(self._ports, 2))
                        if self._can_be_up(link)}
@@ -118,7 +118,7 @@ class Adapter:
             peers = {peer: self._ports[peer] for peer in self._ports
                      if Link((number, peer)) in self._links}
             port.known_peers.update(peers)
-            port.set_reachable(sum(1 << peer for peer in peers))
+            port.set_reachable(sum(1 << peer for peer in peers), silently)
         for port in self._ports.values():
             port.report_next_change()
 

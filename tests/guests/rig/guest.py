@@ -67,9 +67,9 @@ class Guest:
         if self._lives:
             self._lives[-1].kill()
 
-    def pull_cable(self, adapter: int = 0) -> None:
-        """Returns once the windows are cut. The drivers may not have been told yet."""
-        self._around.switchboard.set_cable(self.index, adapter, plugged=False)
+    def pull_cable(self, adapter: int = 0, silently: bool = False) -> None:
+        """Returns once the windows are cut. The drivers are told later, or never if `silently`."""
+        self._around.switchboard.set_cable(self.index, adapter, False, silently)
 
     def plug_cable(self, adapter: int = 0) -> None:
         """Returns at once; the links train in their own time."""

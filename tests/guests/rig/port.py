@@ -34,10 +34,11 @@ class Port:
         self.registers.commands_done = self.registers.commands_sent
         self._interrupt()
 
-    def set_reachable(self, ports: int) -> None:
+    def set_reachable(self, ports: int, silently: bool) -> None:
         if ports != self.registers.reachable:
             self.registers.reachable = ports
-            self._unreported.append(ports)
+            if not silently:
+                self._unreported.append(ports)
 
     def has_seen_all(self) -> bool:
         """Whether the driver has delivered an event for every change of its links."""

@@ -33,11 +33,11 @@ class Switchboard:
             for adapter in self._adapters:
                 adapter.power_off(port)
 
-    def set_cable(self, port: int, adapter: int, plugged: bool) -> None:
+    def set_cable(self, port: int, adapter: int, plugged: bool, silently: bool = False) -> None:
         if adapter not in range(len(self._adapters)):
             raise RigError(f"there is no adapter {adapter}: guests have {len(self._adapters)}")
         with self._lock:
-            self._adapters[adapter].set_cable(port, plugged)
+            self._adapters[adapter].set_cable(port, plugged, silently)
 
     def close(self) -> None:
         self._stop.ring()

@@ -1,4 +1,4 @@
-// What `porpoise status` and `porpoise segments` print. Each returns the exit status.
+// What `porpoise segments` prints. It returns the exit status.
 #pragma once
 
 #include <optional>
@@ -6,8 +6,6 @@
 #include <porpoise/types.hpp>
 
 namespace porpoise::cli {
-
-Result<int> report_status(bool as_json);
 
 /// `everything` adds interrupts and ports to segments and groups.
 Result<int> report_segments(std::optional<NodeId> node, bool everything, bool as_json);

@@ -7,7 +7,7 @@
 
 #include "sisci/os/event_loop.hpp"
 
-namespace porpoise::nodemgr::rpc {
+namespace porpoise::control {
 
 /// A tag for any asynchronous gRPC operation. `handler` gets that operation's `ok`.
 inline void* tag(std::function<void(bool ok)> handler) {
@@ -16,7 +16,7 @@ inline void* tag(std::function<void(bool ok)> handler) {
 
 class Completions {
  public:
-  Completions(os::EventLoop& loop, std::unique_ptr<grpc::ServerCompletionQueue> queue)
+  Completions(os::EventLoop& loop, std::unique_ptr<grpc::CompletionQueue> queue)
       : loop_(loop), queue_(std::move(queue)), thread_([this] { run(); }) {}
   Completions(const Completions&) = delete;
   Completions& operator=(const Completions&) = delete;
@@ -27,7 +27,7 @@ class Completions {
     thread_.join();
   }
 
-  [[nodiscard]] grpc::ServerCompletionQueue* queue() const { return queue_.get(); }
+  [[nodiscard]] grpc::CompletionQueue* queue() const { return queue_.get(); }
 
   /// From now on, handlers are dropped without being run.
   void mute() {
@@ -50,9 +50,9 @@ class Completions {
   }
 
   os::EventLoop& loop_;
-  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  std::unique_ptr<grpc::CompletionQueue> queue_;
   bool muted_ = false;
   std::thread thread_;
 };
 
-}  // namespace porpoise::nodemgr::rpc
+}  // namespace porpoise::control

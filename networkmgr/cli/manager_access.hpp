@@ -1,0 +1,29 @@
+// How the command finds and calls the network manager.
+#pragma once
+
+#include "networkmgr/admin/kit.hpp"
+
+namespace porpoise::cli {
+
+using networkmgr::AdminClient;
+using networkmgr::AdminKit;
+using networkmgr::Json;
+
+/// Where this program's fellows are installed.
+std::filesystem::path bin_dir();
+std::filesystem::path lib_dir();
+
+Result<const AdminKit*> admin_kit();
+
+/// By its socket if it is on this host, or else by TLS. `not_found` if this user has neither way.
+Result<std::unique_ptr<AdminClient>> find_manager();
+
+constexpr std::chrono::seconds kAdminPatience{30};
+
+/// One call, on a connection of its own.
+Result<Json> ask_manager(std::string_view method, const Json& request);
+
+/// A ClusterStatus, for which every node has just been asked.
+Result<Json> fresh_status(AdminClient& manager, bool count_traffic = false);
+
+}  // namespace porpoise::cli

@@ -1,0 +1,156 @@
+#include "networkmgr/cli/status_views.hpp"
+
+#include "networkmgr/cli/table.hpp"
+#include "sisci/os/failure.hpp"
+
+namespace porpoise::cli {
+namespace {
+
+/// What is not as it should be stands out in capitals.
+std::string loud_unless_up(std::string word) {
+  if (word != "up") {
+    for (char& letter : word) {
+      letter = letter == '_' ? ' ' : static_cast<char>(std::toupper(letter));
+    }
+  }
+  return word;
+}
+
+/// The worst of its links by the network manager's judgement, or else what the node says.
+std::string link_state_of(const Json& status, const Json& node, const Json& adapter) {
+  std::string state = adapter.at("link_up") || status.contains("links") ? "up" : "down";
+  for (const Json& link : status.contains("links") ? status.at("links") : Json::array()) {
+    const bool is_own =
+        link.at("node") == node.at("node") || link.value("peer", 0U) == node.at("node");
+    if (is_own && link.at("adapter") == adapter.at("adapter") && link.at("state") != "up") {
+      state = link.at("state");
+    }
+  }
+  return loud_unless_up(state);
+}
+
+Table::Row status_row(const Json& status, const Json& node) {
+  Table::Row row{plain(node.at("node")), node.value("host", "this one"),
+                 loud_unless_up(node.at("condition"))};
+  if (node.at("running")) {
+    std::string links;
+    for (const Json& adapter : node.at("adapters")) {
+      links += fmt::format("{}{}: {} {}", links.empty() ? "" : ", ", plain(adapter.at("adapter")),
+                           plain(adapter.at("fabric")), link_state_of(status, node, adapter));
+    }
+    row.insert(row.end(), {plain(node.at("pid")), links, plain(node.at("programs")),
+                           plain(node.at("segments")),
+                           fmt::format("{} of {}", size_text(node.at("memory_bytes")),
+                                       size_text(node.at("memory_limit")))});
+  }
+  return row;
+}
+
+/// Such as "closed 3, idle 1".
+std::string counts_text(const Json& counts) {
+  std::string text;
+  for (const auto& [key, count] : counts.items()) {
+    if (count != 0) {
+      text += fmt::format("{}{} {}", text.empty() ? "" : ", ", key, plain(count));
+    }
+  }
+  return text.empty() ? "-" : text;
+}
+
+/// What the node's heartbeats have found on that adapter.
+std::string heard_text(const Json& node, const Json& number) {
+  std::string text;
+  for (const Json& adapter : node.at("running") ? node.at("adapters") : Json::array()) {
+    for (const Json& seen : adapter.at("neighbours")) {
+      if (adapter.at("adapter") == number && seen.at("pulse") == "BEATING") {
+        text += (text.empty() ? "" : ", ") + plain(seen.at("node"));
+        text +=
+            seen.at("adapter") == number ? "" : " (its adapter " + plain(seen.at("adapter")) + ")";
+      }
+    }
+  }
+  return text.empty() ? "-" : text;
+}
+
+std::string training_text(const Json& adapter) {
+  std::string text;
+  for (const Json& card : adapter.at("cards")) {
+    if (card.at("lanes") != 0) {
+      text += fmt::format("{}{:g} GT/s x{}", text.empty() ? "" : ", ",
+                          card.at("speed").get<double>(), plain(card.at("lanes")));
+    }
+  }
+  return text.empty() ? "-" : text;
+}
+
+}  // namespace
+
+std::string status_text(const Json& status) {
+  Table table({"NODE", "HOST", "STATE", "PID", "LINKS", "PROGRAMS", "SEGMENTS", "MEMORY"});
+  for (const Json& node : status.at("nodes")) {
+    table.add(status_row(status, node));
+  }
+  for (const Json& node : status.value("other_hosts", Json::array())) {
+    table.add(
+        {plain(node.at("node")), "another", node.at("reachable") ? "reachable" : "not reached"});
+  }
+  std::string text = status.at("nodes").empty() ? "" : table.text() + "\n";
+  text += fmt::format("The cluster is {}{}{}\n", plain(status.at("state")),
+                      status.contains("links") ? "" : ", as far as this host knows",
+                      status.at("findings").empty() ? "." : ":");
+  for (const Json& problem : status.at("problems")) {
+    text += fmt::format("- {}\n", plain(problem));
+  }
+  if (const std::string page = status.value("page", ""); !page.empty()) {
+    text += fmt::format("Its page is {}\n", page);
+  }
+  return text;
+}
+
+std::string topology_text(const Json& status) {
+  std::string text;
+  for (const Json& fabric : status.at("fabrics")) {
+    const Json& number = fabric.at("adapter");
+    Table table({"NODE", "HOST", "LINKS", "HEARS"});
+    for (const Json& node : status.at("nodes")) {
+      std::string links;
+      for (const Json& link : status.at("links")) {
+        const bool is_peer = link.value("peer", 0U) == node.at("node");
+        if (link.at("adapter") == number && (is_peer || link.at("node") == node.at("node"))) {
+          links += fmt::format("{}to {}: {}", links.empty() ? "" : ", ",
+                               plain(is_peer ? link.at("node") : link.value("peer", Json("all"))),
+                               loud_unless_up(link.at("state")));
+        }
+      }
+      table.add({plain(node.at("node")), node.at("host"), links.empty() ? "-" : links,
+                 heard_text(node, number)});
+    }
+    text += fmt::format("{}Fabric {}: {}, {}\n{}", text.empty() ? "" : "\n", plain(number),
+                        plain(fabric.at("kind")), plain(fabric.at("topology")), table.text());
+  }
+  return text;
+}
+
+std::string counters_text(const Json& status) {
+  Table links({"NODE", "ADAPTER", "TRAINED", "MOVED", "FLAPS", "ERRORS"});
+  Table nodes({"NODE", "SOCKETS SENT", "PROMOTIONS", "RESETS", "DEMOTIONS", "REFUSALS"});
+  for (const Json& node : status.at("nodes")) {
+    const std::string id = plain(node.at("node"));
+    if (!node.at("running")) {
+      links.add({id, loud_unless_up(node.at("condition"))});
+      continue;
+    }
+    for (const Json& adapter : node.at("adapters")) {
+      links.add({id, plain(adapter.at("adapter")), training_text(adapter),
+                 size_text(adapter.at("bytes")), plain(adapter.at("flaps")),
+                 counts_text(adapter.at("errors"))});
+    }
+    const Json& sockets = node.at("sockets");
+    nodes.add({id, size_text(sockets.at("fabric_bytes")), plain(sockets.at("promotions")),
+               plain(sockets.at("resets")), counts_text(sockets.at("demotions")),
+               counts_text(node.at("refusals"))});
+  }
+  return links.text() + "\n" + nodes.text();
+}
+
+}  // namespace porpoise::cli

@@ -1,0 +1,367 @@
+#include "networkmgr/config/config.hpp"
+
+#include <set>
+
+#include "networkmgr/config/reader.hpp"
+#include "sisci/os/parse.hpp"
+#include "supersockets/broker/rules.hpp"
+
+namespace porpoise::networkmgr {
+namespace {
+
+constexpr std::array<std::string_view, 4> kTopologyNames{"mesh", "chain", "ring", "cables"};
+constexpr std::array<std::string_view, 2> kFabricNames{"shm", "ntb"};
+constexpr std::size_t kLongestName = 100;
+constexpr std::size_t kLongestHost = 260;
+constexpr std::size_t kMostCablesOfANode = 64;
+
+// ---- Values.
+
+Result<std::string> as_text(const toml::node& node) {
+  if (!node.is_string()) {
+    return fail(Errc::invalid_argument, "this must be text; put it in quotes");
+  }
+  return node.as_string()->get();
+}
+
+Result<std::string> as_line(const toml::node& node, std::size_t limit) {
+  std::string text = TRY(as_text(node));
+  if (text.size() > limit || control::printable(text, limit) != text) {
+    return fail(Errc::invalid_argument,
+                "this may have at most {} bytes, and no control character; write a short line",
+                limit);
+  }
+  return text;
+}
+
+Result<std::string> as_name(const toml::node& node) { return as_line(node, kLongestName); }
+
+template <class Number>
+auto as_number(std::int64_t lowest, std::int64_t highest) {
+  return [=](const toml::node& node) -> Result<Number> {
+    const std::optional<std::int64_t> value = node.value_exact<std::int64_t>();
+    if (!value || *value < lowest || *value > highest) {
+      return fail(Errc::invalid_argument, "write a whole number from {} to {}, without quotes",
+                  lowest, highest);
+    }
+    return Number(*value);
+  };
+}
+
+template <class Keyword>
+auto as_keyword(std::span<const std::string_view> names) {
+  return [names](const toml::node& node) -> Result<Keyword> {
+    const std::string word = control::lower_case(TRY(as_text(node)));
+    std::string choices;
+    for (const std::string_view& name : names) {
+      if (name == word) {
+        return static_cast<Keyword>(&name - names.data());
+      }
+      choices += fmt::format("{}\"{}\"", choices.empty() ? "" : ", ", name);
+    }
+    return fail(Errc::invalid_argument, "\"{}\" is not known; write one of {}",
+                control::printable(word, 40), choices);
+  };
+}
+
+Result<bool> as_switch(const toml::node& node) {
+  if (!node.is_boolean()) {
+    return fail(Errc::invalid_argument, "write true or false, without quotes");
+  }
+  return node.as_boolean()->get();
+}
+
+Result<std::uint64_t> as_size(const toml::node& node) {
+  return node.is_integer() ? as_number<std::uint64_t>(0, INT64_MAX)(node)
+                           : parse_size(TRY(as_text(node)));
+}
+
+Result<double> as_speed(const toml::node& node) {
+  const double speed = node.value_or(0.0);
+  if (speed >= 1 && speed <= 1000) {
+    return speed;
+  }
+  return fail(Errc::invalid_argument, "write the speed in GT/s as a number, such as 8 or 2.5");
+}
+
+Result<NodeId> as_node_id(const toml::node& node) {
+  return parse_node_id(node.is_integer() ? std::to_string(node.as_integer()->get())
+                                         : TRY(as_line(node, 10)));
+}
+
+Result<std::string> endpoint_of(std::string_view text, std::uint16_t usual_port) {
+  if (text.size() > kLongestHost || text.starts_with('-')) {
+    return fail(Errc::invalid_argument,
+                "'{}' is not a host; write a name or an address of at most 253 characters",
+                control::printable(text, 40));
+  }
+  return parse_endpoint(control::printable(control::lower_case(text)), usual_port);
+}
+
+Result<std::string> as_manager_address(const toml::node& node) {
+  return endpoint_of(TRY(as_text(node)), kManagerPort);
+}
+
+Result<std::string> as_host(const toml::node& node) { return parse_host(TRY(as_text(node))); }
+
+Result<std::string> as_page(const toml::node& node) {
+  const std::string text = control::lower_case(TRY(as_text(node)));
+  return text == "off" ? "" : text == "any" ? "127.0.0.1:0" : endpoint_of(text, kPagePort);
+}
+
+Result<std::string> as_program(const toml::node& node) {
+  std::string path = TRY(as_line(node, 4000));
+  if (!path.empty() && !path.starts_with('/')) {
+    return fail(Errc::invalid_argument,
+                "this is run without a shell; write a program's whole path, and no arguments");
+  }
+  return path;
+}
+
+Result<std::string> as_rules(const toml::node& node) {
+  std::string rules = TRY(as_text(node));
+  TRY(sockets::Rules::parse(rules));
+  return rules;
+}
+
+Result<std::string> as_card(const toml::node& node) {
+  std::string address = control::lower_case(TRY(as_text(node)));
+  if (address.size() > 20 || address.find('.') == std::string::npos ||
+      address.find_first_not_of("0123456789abcdef:.") != std::string::npos) {
+    return fail(Errc::invalid_argument,
+                "write PCI addresses as `porpoise adapters` shows them, such as \"0000:3b:00.0\"");
+  }
+  return address;
+}
+
+/// For each fabric, an address or a list of them.
+Result<std::vector<std::vector<std::string>>> as_cards(const toml::node& node,
+                                                       std::size_t fabrics) {
+  if (!node.is_array() || node.as_array()->size() != fabrics) {
+    return fail(Errc::invalid_argument,
+                "write a list with one entry for each of the {} fabrics, such as [\"3b:00.0\"]",
+                fabrics);
+  }
+  std::vector<std::vector<std::string>> cards;
+  for (const toml::node& entry : *node.as_array()) {
+    const toml::array* const list = entry.as_array();
+    const std::size_t count = list != nullptr ? list->size() : 0;
+    if (count > local::kMaxAdapters) {
+      return fail(Errc::invalid_argument, "a host has at most {} cards; name fewer",
+                  local::kMaxAdapters);
+    }
+    cards.emplace_back();
+    for (std::size_t index = 0; index < std::max<std::size_t>(count, 1); ++index) {
+      cards.back().push_back(TRY(as_card(count != 0 ? (*list)[index] : entry)));
+    }
+  }
+  return cards;
+}
+
+// ---- Tables.
+
+class ConfigReader {
+ public:
+  explicit ConfigReader(const std::string& file) : mistakes_(file) {}
+
+  Result<Config> read(std::string_view text) {
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+      mistakes_.add(1, "the file is in UTF-16; save it as UTF-8");
+      return Failure(mistakes_.verdict().error());
+    }
+    try {
+      read_root(toml::parse(text));
+    } catch (const toml::parse_error& error) {
+      mistakes_.add(error.source().begin.line,
+                    fmt::format("{}; mend the TOML at column {}", error.description(),
+                                error.source().begin.column));
+    }
+    TRY(mistakes_.verdict());
+    return std::move(config_);
+  }
+
+ private:
+  void read_root(const toml::table& root) {
+    if (const toml::node* version = root.get("version");
+        version == nullptr || version->value_exact<std::int64_t>() != kConfigVersion) {
+      return refuse_version(version);
+    }
+    TableReader top(&root, "the top of the file", mistakes_);
+    top.find("version");
+    read_cluster(top.table("cluster"));
+    read_manager(top.table("manager"));
+    read_memory(top.table("memory"));
+    read_sockets(top.table("sockets"));
+    const auto fabrics = top.tables("fabric", local::kMaxAdapters);
+    config_.fabrics.resize(std::max<std::size_t>(fabrics.size(), 1));
+    for (const toml::table* node : top.tables("node", local::kMaxNodes)) {
+      read_node(*node);
+    }
+    if (!root.contains("node")) {
+      mistakes_.add(1, "the cluster has no node; add a [[node]] with a host");
+    }
+    for (std::size_t index = 0; index < fabrics.size(); ++index) {
+      read_fabric(*fabrics[index], config_.fabrics[index]);
+    }
+    if (config_.is_local() && !root["manager"]["address"] &&
+        config_.fabric == nodemgr::FabricKind::ntb) {
+      mistakes_.add(root["manager"] ? line_of(*root.get("manager")) : 1,
+                    "hosts on ntb must know where the manager is; give [manager] an address");
+    }
+  }
+
+  void refuse_version(const toml::node* version) {
+    if (version == nullptr || !version->is_integer()) {
+      return mistakes_.add(version != nullptr ? line_of(*version) : 1,
+                           fmt::format("the format's version is missing; begin the file with "
+                                       "version = {}",
+                                       kConfigVersion));
+    }
+    mistakes_.add(line_of(*version),
+                  fmt::format("the file has version {}, and this release reads version {}; "
+                              "upgrade Porpoise",
+                              version->as_integer()->get(), kConfigVersion));
+  }
+
+  void read_cluster(TableReader table) {
+    table.read("name", config_.name, as_name);
+    table.read("fabric", config_.fabric, as_keyword<nodemgr::FabricKind>(kFabricNames));
+    table.read("heartbeat_ms", config_.heartbeat, as_number<std::chrono::milliseconds>(10, 10'000));
+    table.read("flap_limit", config_.flap_limit, as_number<unsigned>(2, 1000));
+    table.read("flap_seconds", config_.flap_window, as_number<std::chrono::seconds>(1, 86'400));
+  }
+
+  void read_manager(TableReader table) {
+    ManagerConfig& manager = config_.manager;
+    table.read("address", manager.address, as_manager_address);
+    table.read("listen", manager.listen, as_manager_address);
+    table.read("page", manager.page, as_page);
+    table.read("on_change", manager.on_change, as_program);
+    if (config_.is_local()) {
+      manager.listen.clear();
+    } else if (manager.listen.empty()) {
+      manager.listen = "[::]" + manager.address.substr(manager.address.rfind(':'));
+    }
+  }
+
+  void read_memory(TableReader table) {
+    table.read("limit", config_.memory_limit, as_size);
+    table.read("user_quota", config_.user_quota, as_size);
+  }
+
+  void read_sockets(TableReader table) {
+    table.read("enabled", config_.sockets.on, as_switch);
+    table.read("memory", config_.sockets.budget, as_size);
+    table.read("spin_us", config_.sockets.spin_microseconds,
+               as_number<std::uint64_t>(0, 1'000'000));
+    table.read("rules", config_.sockets.rules, as_rules);
+  }
+
+  void read_node(const toml::table& source) {
+    TableReader table(&source, "[[node]]", mistakes_);
+    NodeConfig node{.first_line = line_of(source)};
+    table.read("host", node.host, as_host);
+    table.read("id", node.id, as_node_id);
+    table.read("label", node.label, as_name);
+    table.read("cards", node.cards,
+               [&](const toml::node& cards) { return as_cards(cards, config_.fabrics.size()); });
+    for (const auto& [key, value] : source) {
+      node.last_line = std::max<std::size_t>(node.last_line, value.source().end.line);
+    }
+    if (!source.contains("host")) {
+      mistakes_.add(node.first_line, "this node has no host; add host = \"NAME\"");
+    }
+    if (node.host.empty()) {
+      return;
+    }
+    node.lines_naming_it = {line_of(*source.get("host"))};
+    if (const auto [other, is_new] = by_host_.emplace(node.host, config_.nodes.size()); !is_new) {
+      mistakes_.add(node.lines_naming_it.front(),
+                    fmt::format("the host {} is on line {} too; remove one of them", node.host,
+                                config_.nodes[other->second].lines_naming_it.front()));
+    }
+    if (node.id && !by_id_.emplace(*node.id, node.host).second) {
+      mistakes_.add(line_of(*source.get("id")),
+                    fmt::format("{} has the NodeId {} already; choose another, or remove this "
+                                "line to have one assigned",
+                                by_id_[*node.id], number(*node.id)));
+    }
+    config_.nodes.push_back(std::move(node));
+  }
+
+  void read_fabric(const toml::table& source, FabricConfig& fabric) {
+    TableReader table(&source, "[[fabric]]", mistakes_);
+    const toml::node* const cables = table.find("cables");
+    fabric.topology = cables != nullptr ? Topology::cables : Topology::mesh;
+    table.read("topology", fabric.topology, as_keyword<Topology>(kTopologyNames));
+    table.read("lanes", fabric.lanes, as_number<unsigned>(1, 32));
+    table.read("speed", fabric.speed, as_speed);
+    if ((cables != nullptr) != (fabric.topology == Topology::cables)) {
+      mistakes_.add(line_of(source),
+                    "topology = \"cables\" and a list of cables go together; give both or neither");
+    } else if (cables != nullptr && !cables->is_array()) {
+      mistakes_.add(line_of(*cables), "cables: write a list, such as [[\"a\", \"b\"]]");
+    } else if (cables != nullptr) {
+      std::map<std::string, std::size_t> counts;
+      for (const toml::node& cable : *cables->as_array()) {
+        if (const Result<> added = add_cable(cable, fabric, counts); !added) {
+          mistakes_.add(line_of(cable), fmt::format("cables: {}", added.error().message()));
+        }
+      }
+    }
+  }
+
+  Result<> add_cable(const toml::node& cable, FabricConfig& fabric,
+                     std::map<std::string, std::size_t>& counts) {
+    if (!cable.is_array() || cable.as_array()->size() != 2) {
+      return fail(Errc::invalid_argument, "write each as its two hosts, such as [\"a\", \"b\"]");
+    }
+    std::vector<std::string> ends;
+    for (const toml::node& end : *cable.as_array()) {
+      const std::string host = TRY(as_host(end));
+      const auto node = by_host_.find(host);
+      if (node == by_host_.end()) {
+        return fail(Errc::invalid_argument,
+                    "no node has the host {}; add its [[node]], or remove this cable", host);
+      }
+      if (++counts[host] > kMostCablesOfANode) {
+        return fail(Errc::invalid_argument, "{} has more than {}; use topology = \"mesh\"", host,
+                    kMostCablesOfANode);
+      }
+      config_.nodes[node->second].lines_naming_it.push_back(line_of(end));
+      ends.push_back(host);
+    }
+    if (ends[0] == ends[1]) {
+      return fail(Errc::invalid_argument, "this joins {} to itself; name two hosts", ends[0]);
+    }
+    fabric.cables.emplace_back(ends[0], ends[1]);
+    return {};
+  }
+
+  Mistakes mistakes_;
+  Config config_;
+  std::map<std::string, std::size_t> by_host_;
+  std::map<NodeId, std::string> by_id_;
+};
+
+}  // namespace
+
+std::string_view name(Topology topology) { return kTopologyNames.at(number(topology)); }
+
+Result<std::string> parse_host(std::string_view text) {
+  std::string host = TRY(endpoint_of(text, nodemgr::kPeerPort));
+  if (const std::string usual = fmt::format(":{}", nodemgr::kPeerPort); host.ends_with(usual)) {
+    host.resize(host.size() - usual.size());
+  }
+  return host;
+}
+
+Result<Config> parse_config(std::string_view text, const std::string& file) {
+  if (text.size() > kLargestConfig) {
+    return fail(Errc::limit_reached, "{} is larger than the limit of {}", file,
+                size_text(kLargestConfig));
+  }
+  return ConfigReader(file).read(text);
+}
+
+}  // namespace porpoise::networkmgr

@@ -1,0 +1,144 @@
+#include "networkmgr/serve/metrics.hpp"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include "networkmgr/watch/states.hpp"
+
+namespace porpoise::networkmgr {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+Labels with(Labels labels, const std::string& name, const std::string& value) {
+  labels.push_back({name, value});
+  return labels;
+}
+
+class Families {
+ public:
+  /// It is a counter if its name ends in _total.
+  template <class Number>
+  void add(const std::string& name, const char* help, Labels labels, Number value) {
+    prometheus::MetricFamily& family = by_name_[name];
+    family.name = "porpoise_" + name;
+    family.help = help;
+    family.type =
+        name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge;
+    prometheus::ClientMetric& metric = family.metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.counter.value = metric.gauge.value = static_cast<double>(value);
+  }
+
+  std::string text() && {
+    std::vector<prometheus::MetricFamily> all;
+    for (auto& [name, family] : by_name_) {
+      all.push_back(std::move(family));
+    }
+    return prometheus::TextSerializer().Serialize(all);
+  }
+
+ private:
+  std::map<std::string, prometheus::MetricFamily> by_name_;
+};
+
+void add_adapter_metrics(const proto::AdapterStatus& adapter, const Labels& node, Families& out) {
+  const Labels link = with(node, "adapter", std::to_string(adapter.adapter()));
+  out.add("link_bytes_total", "Bytes that the node's channels, copies and sockets have moved.",
+          link, adapter.bytes());
+  out.add("link_flaps_total", "Times that the link has gone down.", link, adapter.flaps());
+  for (const auto& [kind, count] : adapter.errors()) {
+    out.add("link_errors_total", "Errors on the link, by kind.", with(link, "kind", kind), count);
+  }
+  constexpr double kGiga = 1e9;
+  for (const proto::CardStatus& card : adapter.cards()) {
+    const Labels labels = with(link, "card", card.address());
+    out.add("link_width_lanes", "The width that the link has trained at.", labels, card.lanes());
+    out.add("link_capable_width_lanes", "The width that the card can do.", labels,
+            card.capable_lanes());
+    out.add("link_speed_transfers_per_second", "The speed of each lane.", labels,
+            card.speed() * kGiga);
+    out.add("link_capable_speed_transfers_per_second", "The speed that the card can do.", labels,
+            card.capable_speed() * kGiga);
+  }
+}
+
+void add_use_metrics(const proto::NodeStatus& status, const Labels& node, Families& out) {
+  out.add("node_programs", "Programs that have joined the node.", node, status.programs());
+  out.add("node_segments", "Segments on the node.", node, status.segments());
+  out.add("memory_used_bytes", "Memory in segments and rings.", node, status.memory_bytes());
+  out.add("memory_limit_bytes", "The most that all users may hold.", node, status.memory_limit());
+  out.add("user_quota_bytes", "The most that one user may hold.", node, status.user_quota());
+  for (const proto::UserStatus& user : status.users()) {
+    out.add("user_memory_used_bytes", "Memory that a user holds.",
+            with(node, "uid", std::to_string(user.uid())), user.memory_bytes());
+  }
+  for (const auto& [cause, count] : status.refusals()) {
+    out.add("refusals_total", "Requests that the node manager has refused, by cause.",
+            with(node, "cause", cause), count);
+  }
+  const proto::SocketCounts& sockets = status.sockets();
+  out.add("socket_bytes_total", "Bytes that sockets have sent over the fabric.", node,
+          sockets.fabric_bytes());
+  out.add("socket_promotions_total", "Sockets that have moved onto the fabric.", node,
+          sockets.promotions());
+  out.add("socket_resets_total", "Sockets that were reset since bytes were lost.", node,
+          sockets.resets());
+  for (const auto& [reason, count] : sockets.demotions()) {
+    out.add("socket_demotions_total", "Sockets that have moved back to TCP, by reason.",
+            with(node, "reason", reason), count);
+  }
+}
+
+void add_link_metrics(const proto::Link& link, Families& out) {
+  const Labels labels{{"node", std::to_string(link.node())},
+                      {"adapter", std::to_string(link.adapter())},
+                      {"peer", link.has_peer() ? std::to_string(link.peer()) : "switch"}};
+  for (const char* state : {"up", "down", "disabled", "miswired", "unknown"}) {
+    out.add("link_state", "1 for the state that the link is in.", with(labels, "state", state),
+            link.state() == state);
+  }
+}
+
+}  // namespace
+
+std::string metrics_of(const proto::ClusterStatus& status) {
+  Families out;
+  out.add("cluster_info", "The cluster's name, and the network manager's release.",
+          {{"name", status.name()}, {"version", status.version()}}, 1);
+  for (const std::string_view state : kStateNames) {
+    out.add("cluster_state", "1 for the state that the cluster is in.",
+            {{"state", std::string(state)}}, status.state() == state);
+  }
+  std::map<std::string, int> causes;
+  for (const proto::Finding& finding : status.findings()) {
+    ++causes[finding.cause()];
+  }
+  for (const auto& [cause, count] : causes) {
+    out.add("findings", "What is wrong now, by cause.", {{"cause", cause}}, count);
+  }
+  for (const proto::Link& link : status.links()) {
+    add_link_metrics(link, out);
+  }
+  for (const proto::CertificateStatus& certificate : status.certificates()) {
+    out.add("certificate_expiry_timestamp_seconds", "When a certificate ends.",
+            {{"name", certificate.name()}}, certificate.expires());
+  }
+  for (const proto::NodeStatus& node : status.nodes()) {
+    const Labels id{{"node", std::to_string(node.node())}};
+    out.add(
+        "node_info", "A node's names and release.",
+        {id.front(), {"host", node.host()}, {"label", node.label()}, {"version", node.version()}},
+        1);
+    out.add("node_up", "Whether the node manager runs and is reached.", id, node.running());
+    if (node.running()) {
+      add_use_metrics(node, id, out);
+      for (const proto::AdapterStatus& adapter : node.adapters()) {
+        add_adapter_metrics(adapter, id, out);
+      }
+    }
+  }
+  return std::move(out).text();
+}
+
+}  // namespace porpoise::networkmgr

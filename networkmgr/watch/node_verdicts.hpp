@@ -1,0 +1,35 @@
+// Tells a dead node from a dead node manager and from dead Ethernet.
+#pragma once
+
+#include "networkmgr/watch/finding.hpp"
+#include "networkmgr/watch/sighting.hpp"
+
+namespace porpoise::networkmgr {
+
+enum class Condition : std::uint8_t {
+  up,
+  joining,
+  faulty,
+  absent,
+  incompatible,
+  no_ethernet,
+  manager_down,
+  dead,
+  unreachable,
+};
+
+using Conditions = std::map<NodeId, Condition>;
+
+std::string_view name(Condition condition);
+
+/// Whether its report is current.
+constexpr bool is_witness(Condition condition) {
+  return condition == Condition::up || condition == Condition::joining;
+}
+
+Conditions judge_nodes(const Plan& plan, const Sightings& sightings, std::uint64_t generation);
+
+void add_node_findings(const Plan& plan, NodeId node, const Sighting& sighting, Condition condition,
+                       Findings& findings);
+
+}  // namespace porpoise::networkmgr

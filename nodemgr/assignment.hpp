@@ -1,0 +1,31 @@
+// A node's share of the cluster's configuration, which it keeps for when the manager is away.
+#pragma once
+
+#include "nodemgr/settings.hpp"
+#include "proto/network.pb.h"
+
+namespace porpoise::nodemgr {
+
+/// Of the protocol between node managers and the network manager, and of these two files.
+constexpr std::uint32_t kNetworkVersion = 1;
+
+/// The network manager writes this one for the admin to copy. It names no other node.
+constexpr const char* kSeedFile = "node.json";
+/// The node writes this one.
+constexpr const char* kAssignmentFile = "assignment.json";
+
+struct StoredAssignments {
+  proto::Assignment seed;
+  proto::Assignment latest;  ///< The seed, until one has been saved for its key.
+};
+
+Result<StoredAssignments> load_assignments(const std::filesystem::path& dir);
+Result<> save_assignment(const std::filesystem::path& dir, const proto::Assignment& assignment);
+
+/// `own` is from the command line, which wins where it says something.
+Result<Settings> settings_for(const proto::Assignment& assignment, Settings own);
+
+/// Whether a running node can take `next` without opening its adapters and sockets anew.
+bool has_same_shape(const Settings& present, const Settings& next);
+
+}  // namespace porpoise::nodemgr

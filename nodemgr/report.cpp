@@ -1,0 +1,112 @@
+#include "nodemgr/report.hpp"
+
+#include "control/text.hpp"
+#include "sisci/os/failure.hpp"
+#include "supersockets/reason.hpp"
+
+namespace porpoise::nodemgr {
+namespace {
+
+constexpr std::size_t kMostUsersReported = 32;
+constexpr std::chrono::seconds kScanPeriod{10};
+
+static_assert(number(Pulse::awaited) == proto::Neighbour::AWAITED &&
+              number(Pulse::beating) == proto::Neighbour::BEATING &&
+              number(Pulse::silent) == proto::Neighbour::SILENT &&
+              number(Pulse::no_link) == proto::Neighbour::NO_LINK);
+
+void describe_use(local::Status status, proto::NodeStatus& report) {
+  report.set_programs(status.programs);
+  report.set_segments(status.segments);
+  report.set_memory_bytes(status.memory);
+  report.set_memory_limit(status.memory_limit);
+  report.set_user_quota(status.user_quota);
+  std::stable_sort(status.users.begin(), status.users.end(),
+                   [](const auto& one, const auto& other) { return one.memory > other.memory; });
+  status.users.resize(std::min(status.users.size(), kMostUsersReported));
+  for (const local::UserStatus& user : status.users) {
+    proto::UserStatus& entry = *report.add_users();
+    entry.set_uid(user.uid);
+    entry.set_memory_bytes(user.memory);
+    entry.set_objects(user.objects);
+  }
+  for (const local::RefusalCount& refusal : status.refusals) {
+    (*report.mutable_refusals())[std::string(name(refusal.code))] = refusal.count;
+  }
+}
+
+void describe_sockets(const local::SocketSummary& summary, proto::SocketCounts& report) {
+  report.set_fabric_bytes(summary.fabric_bytes);
+  report.set_promotions(summary.promotions);
+  report.set_resets(summary.resets);
+  for (std::size_t reason = 0; reason < summary.demotions.size(); ++reason) {
+    if (summary.demotions[reason] != 0) {
+      (*report.mutable_demotions())[std::string(name(sockets::to_reason(reason)))] =
+          summary.demotions[reason];
+    }
+  }
+}
+
+void describe_adapter(const local::AdapterStatus& adapter, proto::AdapterStatus& report) {
+  report.set_fabric(adapter.fabric);
+  report.set_device(adapter.device);
+  report.set_link_up(adapter.link_up);
+  report.set_dma(adapter.dma_engine ? "engine" : "cpu");
+  report.set_enabled(adapter.enabled);
+  report.set_flaps(adapter.flaps);
+  (*report.mutable_errors())["bad_messages"] = adapter.bad_messages;
+  for (const std::string& problem : adapter.problems) {
+    report.add_problems(control::printable(problem));
+  }
+}
+
+}  // namespace
+
+void Reporter::describe(Node& node, proto::NodeStatus& report) {
+  const local::Status status = node.programs().status();
+  describe_use(status, report);
+  describe_sockets(node.programs().broker().summary(), *report.mutable_sockets());
+  for (std::uint32_t index = 0; index < status.adapters.size(); ++index) {
+    proto::AdapterStatus& adapter = *report.add_adapters();
+    adapter.set_adapter(index);
+    adapter.set_bytes(node.adapters()[index]->bytes());
+    describe_adapter(status.adapters[index], adapter);
+    describe_cards(status.adapters[index], adapter);
+    for (const auto& [id, seen] : node.heart().neighbours(static_cast<AdapterNo>(index))) {
+      proto::Neighbour& neighbour = *adapter.add_neighbours();
+      neighbour.set_node(number(id));
+      neighbour.set_pulse(static_cast<proto::Neighbour::Pulse>(seen.pulse));
+      neighbour.set_adapter(number(seen.adapter));
+    }
+  }
+}
+
+void Reporter::describe_cards(const local::AdapterStatus& adapter, proto::AdapterStatus& report) {
+  if (adapter.device.empty()) {
+    return;
+  }
+  const std::pair link(adapter.flaps, adapter.link_up);
+  if (std::exchange(scanned_at_[adapter.device], link) != link || os::Clock::now() >= next_scan_) {
+    cards_ = pci::discover().value_or(std::vector<pci::Card>());
+    next_scan_ = os::Clock::now() + kScanPeriod;
+  }
+  for (const pci::Card& card : cards_) {
+    if (adapter.device.find(card.address) == std::string::npos) {
+      continue;
+    }
+    const auto [trained, capable] = card.link.value_or(pci::PcieLink{});
+    proto::CardStatus& entry = *report.add_cards();
+    entry.set_address(card.address);
+    entry.set_lanes(trained.lanes);
+    entry.set_speed(trained.gigatransfers);
+    entry.set_capable_lanes(capable.lanes);
+    entry.set_capable_speed(capable.gigatransfers);
+    if (card.errors) {
+      (*report.mutable_errors())["pcie_correctable"] += card.errors->correctable;
+      (*report.mutable_errors())["pcie_uncorrectable"] +=
+          card.errors->non_fatal + card.errors->fatal;
+    }
+  }
+}
+
+}  // namespace porpoise::nodemgr
