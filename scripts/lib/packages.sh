@@ -9,7 +9,7 @@ product_packages=(
 )
 test_packages=(
   "${product_packages[@]}" mold libgtest-dev libgmock-dev librapidcheck-dev
-  iproute2 nftables procps runc
+  iproute2 nftables procps runc strace groff-base
   mount util-linux openssl python3 clang-format-14 clang-tidy-14 shellcheck flake8 mypy
 )
 module_packages=(gcc-12 make binutils libelf1 perl xz-utils zstd util-linux)

@@ -27,10 +27,22 @@ tier_asan() {
   test_preset asan
 }
 
-tier tsan "The tests under ThreadSanitizer"
-tier_tsan() {
-  export TSAN_OPTIONS="halt_on_error=1:${TSAN_OPTIONS-}"
-  test_preset tsan
+# Taken out of its package, since installing that would start a Prometheus server.
+fetch_promtool() {
+  [[ ! -x $cache/tools/promtool ]] || return 0
+  local scratch
+  scratch=$(mktemp -d)
+  (cd "$scratch" && apt-get -qq -o APT::Sandbox::User=root download prometheus)
+  dpkg-deb --extract "$scratch"/prometheus_*.deb "$scratch"
+  install -D "$scratch/usr/bin/promtool" "$cache/tools/promtool"
+  rm -r "$scratch"
+}
+
+tier page "The status page in Chromium, and the metrics under promtool" chromium
+tier_page() {
+  build_preset release
+  command -v promtool >/dev/null || fetch_promtool
+  PATH=$PATH:$cache/tools PORPOISE_BUILD=$build python3 -B tests/networkmgr/page_test.py -v
 }
 
 tier model "The spin models, whole and with each vital step removed" spin
@@ -46,11 +58,18 @@ tier_aarch64() {
   qemu-aarch64 "$build/copy_check"
 }
 
-tier guests "The contract suite, the driver and faults, between QEMU guests" "${guest_packages[@]}"
+tier guests "The contract suite, the driver and failover, between QEMU guests" \
+  "${guest_packages[@]}"
 tier_guests() {
   build_preset release
-  tests/guests/run contract_test faults_test \
-    sockets_test.Sockets.test_a_stream_survives_the_sigkill_of_either_manager_or_both
+  tests/guests/run contract_test.TwoGuests \
+    management_test.Management.test_a_checked_channel_rides_out_pulled_cables_and_silent_failures
+}
+
+on_demand_tier tsan "The tests under ThreadSanitizer"
+tier_tsan() {
+  export TSAN_OPTIONS="halt_on_error=1:${TSAN_OPTIONS-}"
+  test_preset tsan
 }
 
 on_demand_tier applications "Redis, nginx, PostgreSQL and others on SuperSockets" \
@@ -67,7 +86,7 @@ tier_cpython() {
   PORPOISE_BUILD=$build python3 -B tests/supersockets/cpython_test.py -v
 }
 
-on_demand_tier guests-all "That, and each chip, three guests, bad peers, ntb_test.sh, the rig" \
+on_demand_tier guests-all "All in guests: faults, sockets, each chip, bad peers, ntb_test.sh" \
   "${guest_packages[@]}" sparse sockperf iperf3 redis-server
 tier_guests-all() {
   build_preset release
