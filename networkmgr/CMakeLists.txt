@@ -91,7 +91,7 @@ porpoise_add_output(porpoise share/bash-completion/completions/porpoise porpoise
 # None of this is on a data path, and most of its time to compile goes into the same few headers.
 foreach(target networkmgr_store networkmgr_watch dis_networkmgr porpoise_admin porpoise)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
-  if(target STREQUAL "networkmgr_watch")
+  if(target MATCHES "networkmgr_watch|porpoise_admin")
     target_compile_options(${target} PRIVATE -O1)
   else()
     target_compile_options(${target} PRIVATE -O0)

@@ -82,6 +82,7 @@ Agent::Agent(os::EventLoop& loop, Settings own, StoredAssignments stored)
       own_(std::move(own)),
       seed_(std::move(stored.seed)),
       assignment_(std::move(stored.latest)),
+      former_manager_(seed_.manager()),
       management_{assignment_.manager(), "the node has not reached the network manager yet"} {}
 
 Agent::~Agent() {
@@ -97,9 +98,9 @@ control::Identity Agent::identity() const {
   return {own_.network.certificates, control::role_of(static_cast<NodeId>(seed_.node()))};
 }
 
-// The seed's too, so that a wrong address that was pushed loses no node.
+// Earlier ones too, so that a wrong address that was pushed loses no node.
 std::vector<std::string> Agent::manager_addresses() const {
-  return {assignment_.manager(), seed_.manager()};
+  return {assignment_.manager(), former_manager_, seed_.manager()};
 }
 
 void Agent::run() {
@@ -127,7 +128,9 @@ Result<> Agent::open_node() {
   auto lock = loop_.lock();
   const std::uint64_t generation = assignment_.generation();
   const Result<Settings> wanted = settings_for(assignment_, own_);
-  const std::optional<Settings> former = in_force_;
+  // Even then it must know who has left, and which keys are revoked.
+  const std::optional<Settings> former =
+      in_force_ && wanted ? in_shape_of(*in_force_, *wanted) : in_force_;
   lock.unlock();
   const auto open = [this](const Settings& settings) {
     return Node::start(loop_, settings, [this] { report(); });
@@ -180,6 +183,9 @@ void Agent::obey(const proto::ToNode& order) {
 }
 
 void Agent::take(const proto::Assignment& assignment) {
+  if (assignment.manager() != assignment_.manager()) {
+    former_manager_ = assignment_.manager();
+  }
   assignment_ = assignment;
   management_.manager = assignment.manager();
   if (uplink_) {

@@ -49,6 +49,7 @@ class Agent {
   const Settings own_;
   const proto::Assignment seed_;
   proto::Assignment assignment_;
+  std::string former_manager_;
   std::optional<Settings> in_force_;
   std::uint64_t generation_in_force_ = 0;
   std::string problem_;  // Why the assignment is not in force.

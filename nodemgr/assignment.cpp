@@ -94,6 +94,14 @@ Result<Settings> settings_for(const proto::Assignment& assignment, Settings own)
   return own;
 }
 
+Settings in_shape_of(const Settings& present, Settings next) {
+  next.fabric = present.fabric;
+  next.fabrics = present.fabrics;
+  next.devices = present.devices;
+  next.network.listen = present.network.listen;
+  return next;
+}
+
 bool has_same_shape(const Settings& present, const Settings& next) {
   return present.fabric == next.fabric && present.fabrics == next.fabrics &&
          present.devices == next.devices && present.network.listen == next.network.listen;

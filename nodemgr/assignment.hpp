@@ -27,5 +27,7 @@ Result<Settings> settings_for(const proto::Assignment& assignment, Settings own)
 
 /// Whether a running node can take `next` without opening its adapters and sockets anew.
 bool has_same_shape(const Settings& present, const Settings& next);
+/// `next`, as far as that goes without doing so.
+Settings in_shape_of(const Settings& present, Settings next);
 
 }  // namespace porpoise::nodemgr

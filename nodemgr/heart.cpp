@@ -7,7 +7,7 @@ namespace porpoise::nodemgr {
 namespace {
 
 // In our own beats, not in time: while this host stands still, it blames nobody.
-constexpr unsigned kMissesForSilence = 6;
+constexpr unsigned kMissesForSilence = 5;
 
 // A beat is a count, the sender's node id, and its adapter's number.
 constexpr unsigned kCountShift = 24;
@@ -65,7 +65,11 @@ Heart::~Heart() {
 
 void Heart::follow(const Settings& settings) {
   const std::lock_guard lock(mutex_);
-  period_ = settings.heartbeat;
+  if (std::exchange(period_, settings.heartbeat) > settings.heartbeat) {
+    due_ = os::Clock::now();
+    lenient_until_ = due_ + std::chrono::seconds(1);
+    woken_.notify_all();
+  }
   rounds_.resize(adapters_.size());
   for (std::size_t index = 0; index < std::min(rounds_.size(), settings.cabling.size()); ++index) {
     rounds_[index].wanted = settings.cabling[index].neighbours;
@@ -87,9 +91,13 @@ void Heart::run() {
   for (std::uint64_t count = os::random_number(); !is_stopping_; ++count) {
     for (std::size_t index = 0; index < adapters_.size(); ++index) {
       adapters_[index]->beat(beat_of(count, node_, index));
-      listen(static_cast<AdapterNo>(index), true);
+      listen(static_cast<AdapterNo>(index), os::Clock::now() >= lenient_until_);
     }
-    woken_.wait_for(lock, period_, [this] { return is_stopping_; });
+    // Late beats are not made up for, since the neighbours may have stood still with us.
+    due_ = std::max(due_ + period_, os::Clock::now() + period_ / 2);
+    while (!is_stopping_ && os::Clock::now() < due_) {
+      woken_.wait_until(lock, os::Deadline(due_));
+    }
   }
 }
 

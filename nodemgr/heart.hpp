@@ -64,7 +64,9 @@ class Heart {
   std::mutex mutex_;
   std::condition_variable woken_;
   std::chrono::milliseconds period_{};
-  std::vector<Round> rounds_;  // By adapter.
+  os::Deadline due_{};
+  os::Deadline lenient_until_{};  // The neighbours may still keep the old period.
+  std::vector<Round> rounds_;     // By adapter.
   bool is_stopping_ = false;
   std::thread thread_;
 };

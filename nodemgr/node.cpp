@@ -103,6 +103,9 @@ Result<> Node::open(std::function<void()> on_link_news) {
     driver_->on_links_changed([this] { programs_->announce_link_change(); });
   }
   peers_ = TRY(Peers::open(loop_, peers_dir, settings_.node, settings_.network, peer_handlers()));
+  if (heart_ && !settings_.network.listen.empty()) {
+    ethernet_check_.emplace(loop_, settings_, *peers_);
+  }
   TRY(broker_->listen());
 
   // The socket is left behind on purpose: it tells programs, and our successor, that we were here.

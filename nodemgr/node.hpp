@@ -1,6 +1,7 @@
 // A whole node manager.
 #pragma once
 
+#include "nodemgr/ethernet_check.hpp"
 #include "nodemgr/heart.hpp"
 #include "nodemgr/ntb/driver.hpp"
 #include "nodemgr/programs.hpp"
@@ -29,6 +30,9 @@ class Node {
   [[nodiscard]] Programs& programs() const { return *programs_; }
   [[nodiscard]] const Adapters& adapters() const { return adapters_; }
   [[nodiscard]] Heart& heart() const { return *heart_; }
+  [[nodiscard]] std::optional<NodeId> unreached() const {
+    return ethernet_check_ ? ethernet_check_->unreached() : std::nullopt;
+  }
 
  private:
   Result<> open(std::function<void()> on_link_news);
@@ -51,6 +55,7 @@ class Node {
   std::unique_ptr<Switchboard> switchboard_;
   std::unique_ptr<sockets::Broker> broker_;
   std::unique_ptr<Programs> programs_;
+  std::optional<EthernetCheck> ethernet_check_;
 };
 
 }  // namespace porpoise::nodemgr

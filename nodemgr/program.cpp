@@ -210,7 +210,12 @@ Result<local::Done> Program::serve(const local::ReportTraffic& request) {
 }
 
 Result<local::Status> Program::serve(const local::GetStatus& /*request*/) const {
-  return programs_.status();
+  local::Status status = programs_.status();
+  status.nodes = node_.settings.nodes;
+  for (const auto& [node, address] : node_.settings.network.peers) {
+    status.elsewhere.push_back({node, address});
+  }
+  return status;
 }
 
 Result<local::EntryPage> Program::serve(const local::ListEntries& request) const {

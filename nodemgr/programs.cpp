@@ -64,7 +64,6 @@ bool Programs::any_follows(NodeId node) const {
 local::Status Programs::status() const {
   node_.pool.collect();
   local::Status status{.node = node_.settings.node,
-                       .nodes = node_.settings.nodes,
                        .release = PORPOISE_VERSION,
                        .segments = node_.directory.count(local::Kind::segment),
                        .memory = node_.accounts.memory(),
@@ -73,9 +72,6 @@ local::Status Programs::status() const {
                        .users = node_.accounts.users(),
                        .management = management_};
   status.users.resize(std::min(status.users.size(), kMostUsersShown));
-  for (const auto& [node, address] : node_.settings.network.peers) {
-    status.elsewhere.push_back({node, address});
-  }
   for (const auto& adapter : node_.adapters) {
     status.adapters.push_back(adapter->status());
   }

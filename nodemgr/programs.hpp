@@ -34,6 +34,7 @@ class Programs {
   [[nodiscard]] Switchboard& switchboard() const { return switchboard_; }
   [[nodiscard]] sockets::Broker& broker() const { return broker_; }
   [[nodiscard]] bool awaiting_returns() const { return static_cast<bool>(grace_); }
+  /// Without the lists of nodes, so that it costs the same in a cluster of any size.
   [[nodiscard]] local::Status status() const;
   Result<> set_link(AdapterNo adapter, bool up);
   void on_traffic_reported();

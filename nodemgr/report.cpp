@@ -65,6 +65,9 @@ void describe_adapter(const local::AdapterStatus& adapter, proto::AdapterStatus&
 void Reporter::describe(Node& node, proto::NodeStatus& report) {
   const local::Status status = node.programs().status();
   describe_use(status, report);
+  if (const std::optional<NodeId> unreached = node.unreached()) {
+    report.set_cannot_call(number(*unreached));
+  }
   describe_sockets(node.programs().broker().summary(), *report.mutable_sockets());
   for (std::uint32_t index = 0; index < status.adapters.size(); ++index) {
     proto::AdapterStatus& adapter = *report.add_adapters();

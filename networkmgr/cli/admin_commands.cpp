@@ -39,6 +39,10 @@ std::filesystem::path local_manager_dir() {
   return local::find_runtime_dir() / local::kPeersDir / local::kLocalManagerDir;
 }
 
+std::filesystem::path running_manager_dir() {
+  return control::exists(local_manager_dir()) ? local_manager_dir() : control::config_dir();
+}
+
 void print_bundles(const Json& bundles) {
   if (bundles.empty()) {
     return;
@@ -114,8 +118,7 @@ void add_check_command(CLI::App& config) {
   CLI::App& check = *config.add_subcommand("check", "Look for mistakes in a configuration");
   const Text given = add_argument(check, "FILE", "By default, the network manager's own", false);
   set_reporting_action(check, [given](bool as_json) -> Result<int> {
-    const std::filesystem::path dir =
-        control::exists(local_manager_dir()) ? local_manager_dir() : control::config_dir();
+    const std::filesystem::path dir = running_manager_dir();
     const std::string file = given->empty() ? (dir / networkmgr::kConfigFile).native() : *given;
     const std::string text = TRY(control::read_file(file, networkmgr::kLargestConfig));
     const Json shape = TRY(TRY(admin_kit())->check(text, file));
@@ -207,8 +210,10 @@ void add_backup_commands(CLI::App& app) {
   const Text to =
       add_argument(backup, "FILE", "It will hold the authority's key; keep it safe", true);
   const Text from = add_dir_option(backup);
-  set_change_action(backup, [=]() -> Result<Json> {
-    return TRY(admin_kit())->back_up(*from, std::filesystem::absolute(*to));
+  set_change_action(backup, [to, from, &backup]() -> Result<Json> {
+    return TRY(admin_kit())
+        ->back_up(backup.count("--dir") != 0 ? *from : running_manager_dir().native(),
+                  std::filesystem::absolute(*to));
   });
 
   CLI::App& restore = *app.add_subcommand("restore", "Make that directory again from such a file");

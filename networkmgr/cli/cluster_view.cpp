@@ -6,15 +6,15 @@
 
 namespace porpoise::cli {
 
-Json ClusterView::look(bool count_traffic) {
+Json ClusterView::look(Detail detail) {
   const auto ask = [&]() -> Result<Json> {
     if (!manager_) {
       manager_ = TRY(find_manager());
     }
-    return fresh_status(*manager_, count_traffic);
+    return fresh_status(*manager_, detail);
   };
-  const Result<Json> answer = ask();
-  Json status = answer ? *answer : local_status();
+  Result<Json> answer = ask();
+  Json status = answer ? std::move(*answer) : local_status();
   if (!answer && answer.error().code() != Errc::not_found) {
     manager_.reset();
     if (status.at("nodes").empty()) {

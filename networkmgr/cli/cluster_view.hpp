@@ -10,7 +10,7 @@ class ClusterView {
  public:
   /// The network manager's ClusterStatus, or else local_status(). It has `links` only if it is the
   /// former. Both get `healthy`, `runtime_dir`, and the findings in a line each as `problems`.
-  Json look(bool count_traffic = false);
+  Json look(Detail detail = Detail::brief);
 
  private:
   std::unique_ptr<AdminClient> manager_;

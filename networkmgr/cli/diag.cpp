@@ -27,6 +27,11 @@ void check_cards(Json& status) {
 Result<> check_files(Json& status) {
   const std::filesystem::path dir = control::config_dir();
   if (control::exists(dir / "node.json")) {
+    for (Json& finding : status["findings"]) {
+      if (finding.at("cause") == "no_cluster") {
+        finding["cure"] = "start dis_nodemgr; if it runs, its log says why it cannot open the node";
+      }
+    }
     const Result<> checked = TRY(admin_kit())->check_node_files(dir);
     if (!checked && (::geteuid() == 0 || ::access(dir.c_str(), W_OK) == 0)) {
       add_finding(finding_from("REDUCED", "bad_certificate", checked.error().message()), status);
@@ -67,7 +72,7 @@ void print_diagnosis(const Json& status, unsigned level) {
 }
 
 Result<int> diagnose(unsigned level, bool as_json) {
-  Json status = ClusterView().look(level >= kCountersLevel);
+  Json status = ClusterView().look(Detail::full);
   if (!status.contains("links")) {
     check_cards(status);
   } else if (status.at("state") != "UP") {

@@ -81,7 +81,8 @@ Result<Record> settle_record(const fs::path& dir, const ClusterShape& shape, boo
   }
   if (any_running && old) {
     return fail(Errc::invalid_state,
-                "a cluster with other settings ({} nodes, {} fabrics) already runs in {}; stop it "
+                "a cluster that was started with other settings ({} nodes, {} fabrics) already "
+                "runs in {}; stop it "
                 "first with `porpoise local down`",
                 old->nodes, old->fabrics, dir.native());
   }

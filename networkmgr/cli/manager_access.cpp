@@ -53,9 +53,11 @@ Result<Json> ask_manager(std::string_view method, const Json& request) {
   return TRY(find_manager())->call(method, request, kAdminPatience);
 }
 
-Result<Json> fresh_status(AdminClient& manager, bool count_traffic) {
+Result<Json> fresh_status(AdminClient& manager, Detail detail) {
+  const bool is_full = detail == Detail::full;
   // Someone is watching, and a manager that takes longer than this is worth reporting.
-  return manager.call("GetStatus", {{"fresh", true}, {"count_traffic", count_traffic}},
+  return manager.call("GetStatus",
+                      {{"fresh", true}, {"count_traffic", is_full}, {"with_neighbours", is_full}},
                       std::chrono::seconds(5));
 }
 

@@ -23,7 +23,10 @@ constexpr std::chrono::seconds kAdminPatience{30};
 /// One call, on a connection of its own.
 Result<Json> ask_manager(std::string_view method, const Json& request);
 
+/// The second has the neighbours, and has the programs count their traffic.
+enum class Detail : std::uint8_t { brief, full };
+
 /// A ClusterStatus, for which every node has just been asked.
-Result<Json> fresh_status(AdminClient& manager, bool count_traffic = false);
+Result<Json> fresh_status(AdminClient& manager, Detail detail = Detail::brief);
 
 }  // namespace porpoise::cli

@@ -1,5 +1,7 @@
 #include "networkmgr/cli/status_views.hpp"
 
+#include <set>
+
 #include "networkmgr/cli/table.hpp"
 #include "sisci/os/failure.hpp"
 
@@ -16,27 +18,40 @@ std::string loud_unless_up(std::string word) {
   return word;
 }
 
-/// The worst of its links by the network manager's judgement, or else what the node says.
-std::string link_state_of(const Json& status, const Json& node, const Json& adapter) {
-  std::string state = adapter.at("link_up") || status.contains("links") ? "up" : "down";
-  for (const Json& link : status.contains("links") ? status.at("links") : Json::array()) {
-    const bool is_own =
-        link.at("node") == node.at("node") || link.value("peer", 0U) == node.at("node");
-    if (is_own && link.at("adapter") == adapter.at("adapter") && link.at("state") != "up") {
-      state = link.at("state");
+/// By node and adapter.
+using LinksOf = std::map<std::pair<unsigned, unsigned>, std::vector<const Json*>>;
+
+LinksOf index_links(const Json& status) {
+  LinksOf index;
+  if (status.contains("links")) {
+    for (const Json& link : status.at("links")) {
+      for (const unsigned end : std::set{link.at("node").get<unsigned>(), link.value("peer", 0U)}) {
+        index[{end, link.at("adapter")}].push_back(&link);
+      }
     }
+  }
+  return index;
+}
+
+/// A fault that the network manager has found with one of its links, or else what the node says.
+std::string link_state_of(const std::vector<const Json*>& links, const Json& adapter) {
+  std::string state = adapter.at("link_up") || !links.empty() ? "up" : "down";
+  for (const Json* link : links) {
+    state = link->at("state") != "up" ? plain(link->at("state")) : state;
   }
   return loud_unless_up(state);
 }
 
-Table::Row status_row(const Json& status, const Json& node) {
+Table::Row status_row(LinksOf& links_of, const Json& node) {
   Table::Row row{plain(node.at("node")), node.value("host", "this one"),
                  loud_unless_up(node.at("condition"))};
   if (node.at("running")) {
     std::string links;
     for (const Json& adapter : node.at("adapters")) {
-      links += fmt::format("{}{}: {} {}", links.empty() ? "" : ", ", plain(adapter.at("adapter")),
-                           plain(adapter.at("fabric")), link_state_of(status, node, adapter));
+      links +=
+          fmt::format("{}{}: {} {}", links.empty() ? "" : ", ", plain(adapter.at("adapter")),
+                      plain(adapter.at("fabric")),
+                      link_state_of(links_of[{node.at("node"), adapter.at("adapter")}], adapter));
     }
     row.insert(row.end(), {plain(node.at("pid")), links, plain(node.at("programs")),
                            plain(node.at("segments")),
@@ -87,8 +102,9 @@ std::string training_text(const Json& adapter) {
 
 std::string status_text(const Json& status) {
   Table table({"NODE", "HOST", "STATE", "PID", "LINKS", "PROGRAMS", "SEGMENTS", "MEMORY"});
+  LinksOf links_of = index_links(status);
   for (const Json& node : status.at("nodes")) {
-    table.add(status_row(status, node));
+    table.add(status_row(links_of, node));
   }
   for (const Json& node : status.value("other_hosts", Json::array())) {
     table.add(
@@ -108,19 +124,18 @@ std::string status_text(const Json& status) {
 }
 
 std::string topology_text(const Json& status) {
+  LinksOf links_of = index_links(status);
   std::string text;
   for (const Json& fabric : status.at("fabrics")) {
     const Json& number = fabric.at("adapter");
     Table table({"NODE", "HOST", "LINKS", "HEARS"});
     for (const Json& node : status.at("nodes")) {
       std::string links;
-      for (const Json& link : status.at("links")) {
-        const bool is_peer = link.value("peer", 0U) == node.at("node");
-        if (link.at("adapter") == number && (is_peer || link.at("node") == node.at("node"))) {
-          links += fmt::format("{}to {}: {}", links.empty() ? "" : ", ",
-                               plain(is_peer ? link.at("node") : link.value("peer", Json("all"))),
-                               loud_unless_up(link.at("state")));
-        }
+      for (const Json* link : links_of[{node.at("node"), number}]) {
+        const Json far = link->at("node") == node.at("node") ? link->value("peer", Json("all"))
+                                                             : link->at("node");
+        links += fmt::format("{}to {}: {}", links.empty() ? "" : ", ", plain(far),
+                             loud_unless_up(link->at("state")));
       }
       table.add({plain(node.at("node")), node.at("host"), links.empty() ? "-" : links,
                  heard_text(node, number)});

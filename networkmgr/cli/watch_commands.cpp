@@ -53,7 +53,7 @@ Json only(const Json& object, std::initializer_list<const char*> keys) {
 }
 
 Result<int> show_topology(bool as_json) {
-  const Json status = TRY(fresh_status(*TRY(find_manager())));
+  const Json status = TRY(fresh_status(*TRY(find_manager()), Detail::full));
   Json topology = only(status, {"state", "fabrics", "links", "nodes"});
   for (Json& node : topology["nodes"]) {
     node = only(node, {"node", "host", "label", "condition", "adapters"});
@@ -66,7 +66,7 @@ Result<int> show_topology(bool as_json) {
 }
 
 Result<int> show_counters(bool as_json) {
-  const Json status = TRY(fresh_status(*TRY(find_manager()), true));
+  const Json status = TRY(fresh_status(*TRY(find_manager()), Detail::full));
   Json counters = only(status, {"nodes"});
   for (Json& node : counters["nodes"]) {
     node = only(node, {"node", "running", "adapters", "sockets", "refusals"});

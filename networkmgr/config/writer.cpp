@@ -15,7 +15,7 @@ version = {version}
 name = {name}
 # "ntb" joins hosts that have PCIe NTB cards; "shm" joins programs and containers on one host.
 fabric = "{fabric}"
-# A node or link counts as failed after 8 heartbeats are missed.
+# A node or link counts as failed after 7 heartbeats are missed.
 # heartbeat_ms = 50
 # So many failures of one link or node within so long make the cluster UNSTABLE.
 # flap_limit = 5

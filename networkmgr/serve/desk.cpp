@@ -45,7 +45,15 @@ Result<proto::ClusterStatus> Desk::status(const proto::StatusRequest& request) {
     }));
   }
   const auto lock = loop_.lock();
-  return monitor_.look();
+  proto::ClusterStatus status = monitor_.look();
+  for (proto::NodeStatus& node : *status.mutable_nodes()) {
+    for (proto::AdapterStatus& adapter : *node.mutable_adapters()) {
+      if (!request.with_neighbours()) {
+        adapter.clear_neighbours();
+      }
+    }
+  }
+  return status;
 }
 
 Result<proto::EventList> Desk::events(const proto::EventsRequest& request) {

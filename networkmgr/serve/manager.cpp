@@ -1,6 +1,7 @@
 #include "networkmgr/serve/manager.hpp"
 
 #include <fcntl.h>
+#include <netdb.h>
 #include <sys/file.h>
 
 #include "control/log.hpp"
@@ -26,6 +27,29 @@ Result<os::Fd> claim_socket(const fs::path& peers_dir) {
   return claim;
 }
 
+/// Before the nodes are told of it. `present` is where we listen now.
+Result<> check_can_listen(const std::string& address, const std::string& present) {
+  const std::string port = address.substr(address.rfind(':'));
+  std::string host = address.substr(0, address.size() - port.size());
+  // gRPC takes [::] for all addresses, even on a host without IPv6.
+  host = host == "[::]"          ? "0.0.0.0"
+         : host.starts_with('[') ? host.substr(1, host.size() - 2)
+                                 : host;
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(host.c_str(), port.c_str() + 1, nullptr, &found) != 0) {
+    return fail(Errc::invalid_argument, "cannot listen at {}: no such host is known", address);
+  }
+  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owned(found, &::freeaddrinfo);
+  const os::Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (::bind(socket.get(), found->ai_addr, found->ai_addrlen) == 0 ||
+      (errno == EADDRINUSE && present.ends_with(port))) {
+    return {};
+  }
+  return fail_errno(errno, "listen at {}, as [manager] asks", address);
+}
+
 class RunningManager final : public Manager {
  public:
   RunningManager(os::EventLoop& loop, Registry registry, Journal journal, fs::path peers_dir,
@@ -36,7 +60,14 @@ class RunningManager final : public Manager {
         peers_dir_(std::move(peers_dir)),
         claim_(std::move(claim)),
         monitor_(loop, registry_, journal_),
-        desk_(loop, registry_, journal_, monitor_, [this] { follow_config(); }) {}
+        desk_(loop, registry_, journal_, monitor_, [this] { follow_config(); }) {
+    registry_.vet_with([this](const Config& config) {
+      const std::string& listen = config.manager.listen;
+      return listen.empty() || listen == listening_at_
+                 ? Result<>()
+                 : check_can_listen(listen, listening_at_.value_or(""));
+    });
+  }
 
   ~RunningManager() override { desk_.set_closing(true); }
 
@@ -95,6 +126,9 @@ class RunningManager final : public Manager {
   }
 
   Result<> open_server(const std::string& listen) {
+    if (const auto lock = loop_.lock()) {
+      monitor_.await_returns();
+    }
     server_.reset();
     server_ =
         TRY(Server::open(loop_, {peers_dir_, listen, {registry_.dir(), control::kManagerRole}},

@@ -1,8 +1,7 @@
 #include "networkmgr/serve/page.hpp"
 
-#include <httplib.h>
-
 #include "control/json.hpp"
+#include "networkmgr/serve/bounded_server.hpp"
 #include "networkmgr/serve/metrics.hpp"
 #include "page_files.h"
 #include "sisci/os/failure.hpp"
@@ -69,9 +68,6 @@ class HttpPage final : public Page {
       const int on = 1;
       ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     });
-    // An idle connection would hold one of the threads.
-    server_.set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(1);
-    server_.set_write_timeout(2).set_payload_max_length(0);
     server_.set_default_headers(
         {{"Content-Security-Policy",
           "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -131,7 +127,7 @@ class HttpPage final : public Page {
   }
 
   Desk& desk_;
-  httplib::Server server_;
+  BoundedServer server_;
   std::string url_;
   std::mutex polling_;
   os::Deadline last_poll_{};

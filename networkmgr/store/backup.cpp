@@ -3,6 +3,7 @@
 #include "control/files.hpp"
 #include "control/json.hpp"
 #include "control/text.hpp"
+#include "networkmgr/config/writer.hpp"
 #include "networkmgr/store/journal.hpp"
 #include "networkmgr/store/registry.hpp"
 #include "sisci/os/failure.hpp"
@@ -33,7 +34,28 @@ proto::Change saying(const std::string& text) {
   return change;
 }
 
-/// A node that has been replaced since the backup keeps the key that it has now.
+std::string with_successor(const std::string& text, const std::string& host,
+                           const proto::NodeRecord& successor) {
+  for (const NodeConfig& node : parse_config(text, "").value_or(Config()).nodes) {
+    if (node.host == host && host != successor.host()) {
+      return with_host(text, node, static_cast<NodeId>(successor.node()), successor.host());
+    }
+  }
+  return text;
+}
+
+void note_dropped_nodes(const proto::ManagerState& present, const proto::ManagerState& restored,
+                        proto::Change& change) {
+  for (const proto::NodeRecord& node : present.nodes()) {
+    if (std::none_of(restored.nodes().begin(), restored.nodes().end(),
+                     [&](const auto& each) { return each.node() == node.node(); })) {
+      change.add_changes(
+          fmt::format("node {} ({}) is not in the backup; add it again", node.node(), node.host()));
+    }
+  }
+}
+
+/// A node that has been replaced since the backup keeps the host and the key that it has now.
 void keep_revocations(const proto::ManagerState& present, proto::ManagerState& restored) {
   const auto& revoked = present.revoked_keys();
   for (proto::NodeRecord& node : *restored.mutable_nodes()) {
@@ -41,7 +63,9 @@ void keep_revocations(const proto::ManagerState& present, proto::ManagerState& r
                                    [&](const auto& each) { return each.node() == node.node(); });
     if (same != present.nodes().end() &&
         std::count(revoked.begin(), revoked.end(), node.key()) != 0) {
+      const std::string host = node.host();
       node = *same;
+      restored.set_configuration(with_successor(restored.configuration(), host, node));
     }
   }
   std::set<std::string> all(revoked.begin(), revoked.end());
@@ -71,7 +95,7 @@ Result<fs::path> set_aside(const fs::path& dir) {
   return aside;
 }
 
-Result<> unpack_backup(proto::Backup& backup, const fs::path& dir) {
+Result<> unpack_backup(proto::Backup& backup, const fs::path& dir, proto::Change& change) {
   const auto authority = backup.files().find(control::kAuthorityFile);
   const bool is_same_cluster =
       control::read_file(dir / control::kAuthorityFile, control::kLargestPem).value_or("") ==
@@ -81,6 +105,7 @@ Result<> unpack_backup(proto::Backup& backup, const fs::path& dir) {
   } else if (proto::ManagerState present;
              control::load_versioned(dir / kStateFile, kStateVersion, present)) {
     keep_revocations(present, *backup.mutable_state());
+    note_dropped_nodes(present, backup.state(), change);
   }
   for (const std::string name : kKeptFiles) {
     if (backup.files().contains(name)) {
@@ -142,7 +167,7 @@ Result<proto::Change> restore(const fs::path& file, const fs::path& dir, bool fo
     }
     change.MergeFrom(saying("what it held is kept in " + TRY(set_aside(dir)).native()));
   }
-  TRY(unpack_backup(backup, dir));
+  TRY(unpack_backup(backup, dir, change));
   lock.reset();
   change.MergeFrom(TRY(Registry::open(dir)).first_change());
   return change;

@@ -90,8 +90,11 @@ void Journal::add(std::string_view kind, std::string_view text, std::string_view
 }
 
 proto::EventList Journal::list(const proto::EventsRequest& request) const {
-  auto first = std::partition_point(events_.begin(), events_.end(), [&](const auto& event) {
-    return event.sequence() <= request.after();
+  // A later one than we have was seen before a restore.
+  const bool is_known = !events_.empty() && request.after() <= events_.back().sequence();
+  const std::uint64_t after = is_known ? request.after() : 0;
+  auto first = std::partition_point(events_.begin(), events_.end(), [after](const auto& event) {
+    return event.sequence() <= after;
   });
   if (request.last() != 0 && events_.end() - first > request.last()) {
     first = events_.end() - request.last();

@@ -225,11 +225,15 @@ Result<Registry::Draft> Registry::draft(const std::string& text, const std::stri
                 "or make a new cluster with `porpoise config init`",
                 file);
   }
+  if (vet_) {
+    TRY(vet_(config));
+  }
   assign_ids(config, state_);
   Draft next{.state = state_, .plan = Plan(std::move(config))};
   if (!next.plan.config().is_local()) {
     TRY(open_authority());
   }
+  next.replaces_a_node = replaced.has_value();
   next.state.set_version(kStateVersion);
   next.state.set_configuration(text);
   next.state.clear_nodes();
@@ -286,17 +290,21 @@ Result<> Registry::enrol(const NodeConfig& node, bool needs_new_key, Draft& draf
   return {};
 }
 
-// The file goes first: if we die before the state is saved, our successor applies it.
+// The file goes first: if we die before the state is saved, our successor applies it. But it would
+// take a replacement for a move, and leave the old key valid; so there the state goes first too.
 Result<proto::Change> Registry::commit(Draft draft, bool writes_config) {
   const bool has_changed = !draft.change.changes().empty();
   draft.state.set_generation(state_.generation() + (has_changed ? 1 : 0));
   const bool is_first = state_.generation() == 0;
-  if (writes_config) {
-    TRY(control::replace_file(config_file(), draft.state.configuration()));
+  state_.set_version(kStateVersion);
+  Result<> saved = draft.replaces_a_node ? save_state(dir_, draft.state) : Result<>();
+  if (saved && writes_config) {
+    saved = control::replace_file(config_file(), draft.state.configuration());
   }
   // Before the first state there must be no folders, whose presence would make it look lost.
-  state_.set_version(kStateVersion);
-  Result<> saved = is_first ? save() : Result<>();
+  if (saved && is_first) {
+    saved = save();
+  }
   saved = saved.and_then([&] { return write_folders(draft); });
   if (saved && has_changed) {
     saved = save_state(dir_, draft.state);
@@ -304,6 +312,7 @@ Result<proto::Change> Registry::commit(Draft draft, bool writes_config) {
   if (!saved) {
     if (writes_config && !is_first) {
       std::ignore = control::replace_file(config_file(), state_.configuration());
+      std::ignore = save();
     }
     return Failure(saved.error());
   }

@@ -36,6 +36,9 @@ class Registry {
   /// The authority's, the manager's and the admin's.
   [[nodiscard]] const std::map<std::string, std::int64_t>& expiries() const { return expiries_; }
 
+  /// From now on, a configuration must pass `vet` too.
+  void vet_with(std::function<Result<>(const Config&)> vet) { vet_ = std::move(vet); }
+
   // ---- If one of these fails, all is as it was.
 
   Result<proto::Change> apply(const proto::ConfigText& request);
@@ -56,6 +59,7 @@ class Registry {
     Plan plan{};
     std::map<NodeId, std::string> new_keys{};
     proto::Change change{};
+    bool replaces_a_node = false;
   };
 
   Registry(std::filesystem::path dir, os::Fd lock) : dir_(std::move(dir)), lock_(std::move(lock)) {}
@@ -82,6 +86,7 @@ class Registry {
   std::map<std::string, std::int64_t> expiries_;
   proto::ManagerState state_;
   Plan plan_;
+  std::function<Result<>(const Config&)> vet_;
   std::string problem_;
   proto::Change first_change_;
 };

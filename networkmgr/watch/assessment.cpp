@@ -22,6 +22,7 @@ proto::ClusterStatus assess(const Plan& plan, std::uint64_t generation, Sighting
   const Conditions conditions = judge_nodes(plan, sightings, generation);
   Findings findings = std::move(others);
   judge_links(plan, sightings, conditions, status, findings);
+  add_call_findings(plan, sightings, findings);
   for (auto& [node, sighting] : sightings) {
     const Condition condition = conditions.at(node);
     add_node_findings(plan, node, sighting, condition, findings);

@@ -4,6 +4,8 @@ namespace porpoise::networkmgr {
 namespace {
 
 constexpr std::size_t kMostFailuresKept = 1000;
+// More than a call between nodes takes to time out, be repeated and be reported.
+constexpr std::chrono::seconds kSteadyTime{10};
 
 bool is_flapping(const std::deque<os::Deadline>& failures, os::Deadline now,
                  const Patience& patience) {
@@ -32,7 +34,7 @@ Patience Patience::from(const Config& config) {
 
 void History::on_joined(os::Deadline now) {
   contact_ = Contact::attending;
-  changed_ = heard_ = now;
+  changed_ = back_ = heard_ = now;
   is_lost_ = false;
   polled_.reset();
   report_.Clear();
@@ -56,7 +58,7 @@ void History::on_judged_lost(os::Deadline now) {
 
 void History::on_heard(os::Deadline now, const Patience& patience) {
   if (std::exchange(is_lost_, false) || now - heard_ >= patience.ethernet) {
-    changed_ = now;
+    changed_ = back_ = now;
   }
   heard_ = now;
   polled_.reset();
@@ -120,6 +122,7 @@ Sighting History::sighting(os::Deadline now, const Patience& patience) const {
   } else if (contact_ == Contact::attending && is_late(now, patience)) {
     sighting.contact = Contact::late;
   }
+  sighting.is_steady = sighting.contact == Contact::attending && now - back_ >= kSteadyTime;
   for (std::size_t index = 0; index < adapters_.size(); ++index) {
     const local::AdapterMask bit = local::mask_of(static_cast<AdapterNo>(index));
     const AdapterHistory& adapter = adapters_.at(index);

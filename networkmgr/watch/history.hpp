@@ -62,6 +62,7 @@ class History {
   Contact contact_ = Contact::silent;
   bool is_lost_ = false;
   os::Deadline changed_{};
+  os::Deadline back_{};
   os::Deadline heard_{};
   std::optional<os::Deadline> polled_;
   proto::NodeStatus report_;

@@ -17,6 +17,7 @@ struct Known {
   const Plan& plan;
   const Sightings& sightings;
   const Conditions& conditions;
+  std::uint64_t generation;
 
   [[nodiscard]] bool has_witness(NodeId node) const { return is_witness(conditions.at(node)); }
 
@@ -150,7 +151,8 @@ class FabricVerdict {
       return Health::disabled;
     }
     if (adapter_of(witness) == nullptr) {
-      return known_.conditions.at(witness) == Condition::joining ? Health::unknown : Health::down;
+      return known_.sightings.at(witness).report.generation() != known_.generation ? Health::unknown
+                                                                                   : Health::down;
     }
     const proto::Neighbour* const seen = known_.sightings.at(witness).neighbour(fabric_, other);
     switch (seen != nullptr ? seen->pulse() : proto::Neighbour::AWAITED) {
@@ -338,7 +340,7 @@ void add_cut_off_findings(const Known& known, const std::vector<FabricVerdict>& 
 
 void judge_links(const Plan& plan, const Sightings& sightings, const Conditions& conditions,
                  proto::ClusterStatus& status, Findings& findings) {
-  const Known known{plan, sightings, conditions};
+  const Known known{plan, sightings, conditions, status.generation()};
   std::vector<FabricVerdict> fabrics;
   for (std::size_t fabric = 0; fabric < plan.fabrics(); ++fabric) {
     const FabricVerdict& verdict = fabrics.emplace_back(known, fabric);

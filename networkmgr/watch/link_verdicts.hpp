@@ -5,7 +5,7 @@
 
 namespace porpoise::networkmgr {
 
-/// Adds the links to `status`, and what is wrong with them to `findings`.
+/// Adds the links to `status`, which has its generation, and what is wrong with them to `findings`.
 void judge_links(const Plan& plan, const Sightings& sightings, const Conditions& conditions,
                  proto::ClusterStatus& status, Findings& findings);
 

@@ -38,12 +38,17 @@ Monitor::Monitor(os::EventLoop& loop, Registry& registry, Journal& journal)
       journal_(journal),
       roster_(loop, registry, journal, [this](os::Clock::duration delay) { look_after(delay); }),
       script_(loop, journal),
-      quiet_until_(os::Clock::now() + kReturnTime),
       state_(journal.last_state()) {
   journal_.add("manager",
                fmt::format("the network manager has started, release {}", PORPOISE_VERSION));
+  await_returns();
   publish(registry_.first_change());
   tick();
+}
+
+void Monitor::await_returns() {
+  quiet_until_ = os::Clock::now() + kReturnTime;
+  roster_.start_over();
 }
 
 void Monitor::publish(const proto::Change& change) {
@@ -148,6 +153,7 @@ proto::ClusterStatus Monitor::look() {
   if (const os::Deadline now = os::Clock::now(); now - last_tick_ > kTickPeriod + kStandstill) {
     roster_.forgive_all();
     last_tick_ = now;
+    deaf_until_ = now + 2 * kStandstill;
   }
   Sightings sightings = roster_.sightings();
   proto::ClusterStatus extras;
@@ -157,7 +163,7 @@ proto::ClusterStatus Monitor::look() {
                                        std::move(sightings), std::move(findings));
   status.MergeFrom(extras);
   roster_.learn_from(status);
-  if (status.state() == "UP" || os::Clock::now() >= quiet_until_) {
+  if (status.state() == "UP" || os::Clock::now() >= std::max(quiet_until_, deaf_until_)) {
     quiet_until_ = {};
     record(status);
   }

@@ -19,6 +19,9 @@ class Monitor {
   /// Records a change of the registry, and passes it on to the nodes.
   void publish(const proto::Change& change);
 
+  /// All calls are about to end, through no fault of the nodes.
+  void await_returns();
+
   /// `problem` is empty if the manager listens as it was told to.
   void note_frontage(std::string page_url, std::string problem);
 
@@ -42,7 +45,9 @@ class Monitor {
   std::string frontage_problem_;
 
   /// Until then, nodes may still be on their way back to a manager that has restarted.
-  os::Deadline quiet_until_;
+  os::Deadline quiet_until_{};
+  /// The same after a standstill, when all may seem well until the ends of their calls arrive.
+  os::Deadline deaf_until_{};
   std::string state_;
   std::map<Identity, proto::Finding> recorded_;
 

@@ -77,7 +77,9 @@ Condition judge_silent(const Plan& plan, const Sighting& sighting, const Testimo
   if (!sighting.has_ever_joined) {
     return Condition::absent;
   }
-  if (host_lives || (has_closed && !host_is_gone)) {
+  // On shm, one that was gone before this manager started cannot have lost its host.
+  const bool was_gone_before = !on_ntb && sighting.report.pid() == 0 && testimony.is_missed;
+  if (host_lives || was_gone_before || (has_closed && !host_is_gone)) {
     return Condition::manager_down;
   }
   return testimony.is_missed ? Condition::dead : Condition::unreachable;
@@ -99,7 +101,8 @@ Finding finding_for(const Plan& plan, NodeId node, const Sighting& sighting, Con
     case Condition::faulty:
       return finding(State::failed, "cannot_start",
                      fmt::format("{} cannot start: {}", who, sighting.report.problem()),
-                     "run `porpoise diag` there; it tries again by itself");
+                     "mend that, and it tries again by itself; its log and `porpoise adapters` "
+                     "there say more");
     case Condition::absent:
       return finding(State::reduced, "absent", who + " has not joined yet",
                      is_local ? start
@@ -249,6 +252,25 @@ Conditions judge_nodes(const Plan& plan, const Sightings& sightings, std::uint64
                                : judge_attending(plan, sightings, node, generation);
   }
   return conditions;
+}
+
+void add_call_findings(const Plan& plan, const Sightings& sightings, Findings& findings) {
+  for (const auto& [node, caller] : sightings) {
+    const auto callee = sightings.find(static_cast<NodeId>(caller.report.cannot_call()));
+    if (caller.is_steady && callee != sightings.end() && callee->second.is_steady &&
+        !callee->second.report.adapters().empty()) {
+      findings.push_back(
+          {State::degraded,
+           "cannot_be_called",
+           callee->first,
+           {},
+           node,
+           fmt::format("{} cannot call {} over Ethernet, so they can make no new connection",
+                       plan.describe(node), plan.describe(callee->first)),
+           "open port 3444 between the nodes, and see that this `host` is right, and "
+           "has this node's folder"});
+    }
+  }
 }
 
 void add_node_findings(const Plan& plan, NodeId node, const Sighting& sighting, Condition condition,

@@ -29,6 +29,9 @@ constexpr bool is_witness(Condition condition) {
 
 Conditions judge_nodes(const Plan& plan, const Sightings& sightings, std::uint64_t generation);
 
+/// For nodes that attend, but that other nodes cannot call.
+void add_call_findings(const Plan& plan, const Sightings& sightings, Findings& findings);
+
 void add_node_findings(const Plan& plan, NodeId node, const Sighting& sighting, Condition condition,
                        Findings& findings);
 

@@ -14,6 +14,7 @@ constexpr std::chrono::seconds kComplaintLife{3};
 constexpr std::chrono::minutes kRefusalQuietTime{10};
 constexpr std::size_t kMostRefusalsNoted = 100;
 constexpr std::chrono::seconds kSaveDelay{1};
+constexpr std::chrono::milliseconds kLongestPoll{500};
 
 template <class Counts>
 void clean_keys(Counts& counts) {
@@ -240,7 +241,8 @@ void Roster::poll_all(bool count_traffic, std::function<void()> on_done) {
     // One that is late already would only hold the answer up.
     if (member.line != nullptr && !member.history.is_late(now, patience_)) {
       member.history.on_polled(now);
-      order(node, poll, patience_.doubt, [all_done](const Result<proto::Outcome>& /*outcome*/) {});
+      order(node, poll, std::min<os::Clock::duration>(patience_.doubt, kLongestPoll),
+            [all_done](const Result<proto::Outcome>& /*outcome*/) {});
     }
   }
 }
@@ -280,6 +282,13 @@ void Roster::learn_from(const proto::ClusterStatus& status) {
     } else if (!node.running() && node.condition() != "faulty") {
       history.on_judged_lost(os::Clock::now());
     }
+  }
+}
+
+void Roster::start_over() {
+  for (auto& [node, member] : members_) {
+    dismiss(node, "it is opening its port anew");
+    member.history = {};
   }
 }
 

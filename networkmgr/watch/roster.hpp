@@ -51,6 +51,8 @@ class Roster {
   void learn_from(const proto::ClusterStatus& status);
   /// The manager itself has stood still.
   void forgive_all();
+  /// Ends all calls, and forgets what they have said.
+  void start_over();
 
  private:
   /// A complaint that stands for as long as it is repeated.

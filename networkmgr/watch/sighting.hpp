@@ -21,6 +21,8 @@ struct Sighting {
   /// It came or went so lately that its neighbours' reports may not show that yet.
   bool is_changing = false;
   local::AdapterMask just_enabled = 0;  ///< The same for its adapters.
+  /// It has attended for so long that no call to it or from it can have failed in its absence.
+  bool is_steady = false;
 
   proto::NodeStatus report{};  ///< Its latest.
 

@@ -44,6 +44,10 @@ class Routes {
 
   /// Succeeds if the caller may speak for `node`.
   [[nodiscard]] Result<> check_caller(const grpc::ServerContext& context, NodeId node) const {
+    if (node == node_) {
+      return fail(Errc::permission_denied, "the caller claims to be node {}, as this one is",
+                  number(node));
+    }
     return control::check_speaker(control::caller_of(context), node, key_of(node, network_));
   }
 

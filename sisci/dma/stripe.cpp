@@ -38,7 +38,7 @@ class StripeCore {
     for (int failures = 0; !left.empty();) {
       const Part part = left.back();
       left.pop_back();
-      const Result<> moved = move(direction, part, left);
+      Result<> moved = move(direction, part, left);
       if (!moved && (moved.error().code() != Errc::link_down || ++failures == kMostFailures)) {
         return moved;
       }

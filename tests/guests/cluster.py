@@ -91,7 +91,8 @@ class ManagedCluster(Cluster):
         self.folder = guests.scratch / "manager"
         subprocess.run([self.porpoise, "config", "init", "--dir", self.folder,
                         "--manager", guests[0].address, "--fabrics", str(guests.options.adapters),
-                        *(guest.address for guest in guests)], check=True, stdout=subprocess.DEVNULL)
+                        *(guest.address for guest in guests)],
+                       check=True, stdout=subprocess.DEVNULL)
         self.start_command = (
             f'read -r host </proc/sys/kernel/hostname; mkdir -p /run/node && '
             f'cp {self.folder}/nodes/node-"${{host#node}}"/* /run/node && setsid --fork '

@@ -16,7 +16,8 @@ class Management(ClusterCase):
     def setUpClass(cls):
         super().setUpClass()
         # The tests bring about many failures, and an emulated guest can stall.
-        cls.configure("s/^# flap_limit.*/flap_limit = 1000/; s/^# heartbeat_ms.*/heartbeat_ms = 200/")
+        cls.configure("s/^# flap_limit.*/flap_limit = 1000/; "
+                      "s/^# heartbeat_ms.*/heartbeat_ms = 200/")
 
     @classmethod
     def configure(cls, edit):

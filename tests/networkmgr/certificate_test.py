@@ -49,7 +49,8 @@ class Certificates(hosts.Case):
         self.await_findings("REDUCED", ("dead_ethernet", 8))
         self.assertIn("bad_certificate", json.dumps(
             self.ask("diag", PORPOISE_CONFIG_DIR=str(host.config))))
-        self.assert_refused("events", saying="another authority", **self.admin_with(foreign, "admin"))
+        self.assert_refused("events", saying="another authority",
+                            **self.admin_with(foreign, "admin"))
 
     def test_a_certificate_speaks_only_for_its_own_role(self):
         self.init(2)
@@ -59,7 +60,8 @@ class Certificates(hosts.Case):
             self.assert_refused(*words, saying="made out to node-4, not to an admin",
                                 **self.admin_with(node_4, "node-4"))
         for folder, role in [(node_4, "node-4"), (self.folder, "admin")]:
-            self.assertIn("not made out to node-8", self.impostor(folder, role, 8).stdout.readline())
+            said = self.impostor(folder, role, 8).stdout.readline()
+            self.assertIn("not made out to node-8", said)
         self.assertEqual([each["condition"] for each in self.status()["nodes"]], ["absent"] * 2)
         self.assertEqual(len(self.events("security")), 2)
 
@@ -99,7 +101,8 @@ class Certificates(hosts.Case):
         for address, file in files.items():
             self.await_that(lambda: before[address] != served(address), f"{address} to renew")
             self.assertIn(served(address), file.read_text())
-        self.assertEqual(self.ask("test", "--size", "64K", **self.from_afar(self.folder))["passed"], 1)
+        tested = self.ask("test", "--size", "64K", **self.from_afar(self.folder))
+        self.assertEqual(tested["passed"], 1)
 
         self.end(self.manager)
         admin = self.folder / "admin.pem"

@@ -90,6 +90,13 @@ class Diagnoses(hosts.Case):
         self.assertEqual([(link["node"], link["state"]) for link in status["links"]],
                          [(4, "up"), (8, "down"), (12, "up")])
 
+    def test_a_node_that_the_others_cannot_call_is_named(self):
+        self.init(2)
+        self.start_manager()
+        self.hosts[4].start()
+        self.hosts[8].start("--listen", "127.0.0.1")
+        self.await_findings("DEGRADED", ("cannot_be_called", 8))
+
     def test_swapped_cables_are_found(self):
         self.init(3, "--fabrics", 2)
         self.up()
@@ -116,7 +123,8 @@ class Diagnoses(hosts.Case):
         self.init(1)
         self.start_manager()
         for lanes, speed, word in [(16, 5, "speed: at 5 GT/s x16"), (8, 8, "width: at 8 GT/s x8")]:
-            node = self.impostor(self.hosts[4].config, "node-4", 4, report=card_report(lanes, speed))
+            node = self.impostor(self.hosts[4].config, "node-4", 4,
+                                 report=card_report(lanes, speed))
             self.await_that(lambda: word in str(self.status()["problems"]), word)
             self.await_findings("DEGRADED", ("slow_link", 4))
             if lanes == 16:

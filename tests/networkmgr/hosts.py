@@ -167,7 +167,8 @@ class Case(isolated.Case):
 
     def from_afar(self, folder):
         """Options of porpoise() for an admin on a host that is no part of the cluster."""
-        return dict(PORPOISE_RUNTIME_DIR=str(self.home / "nowhere"), PORPOISE_CONFIG_DIR=str(folder))
+        return dict(PORPOISE_RUNTIME_DIR=str(self.home / "nowhere"),
+                    PORPOISE_CONFIG_DIR=str(folder))
 
     def impostor(self, folder, role, node, version=1, report=None):
         words = [PROGRAMS / "impostor", f"{MANAGER}:3443", folder, role, node, version]

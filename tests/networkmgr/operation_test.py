@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import subprocess
+import sys
 
 import hosts
 from hosts import Traffic
@@ -115,7 +116,7 @@ class Operations(hosts.Case):
         before = (self.folder / "cluster.toml").read_text()
         change = self.ask("node", "add", "10.78.0.12", "--label", 'rack "7"')
         self.assertEqual([each["node"] for each in change["bundles"]], [12])
-        self.assert_refused("node", "add", "10.78.0.12:3444", saying="node 12 is 10.78.0.12 already")
+        self.assert_refused("node", "add", "10.78.0.12:3444", saying="is 10.78.0.12 already")
         self.await_findings("REDUCED", ("absent", 12))
         joiner = hosts.Host(self, 12).take_folder(12).start()
         self.assertEqual(self.await_findings()["nodes"][2]["label"], 'rack "7"')
@@ -139,7 +140,11 @@ class Operations(hosts.Case):
         self.edit("# enabled = true", "enabled = false")
         self.edit('\ntopology = "mesh"', '\n[[fabric]]')
         self.edit("10.78.0.1:3443", "10.78.0.1:4443")
-        self.await_that(lambda: self.porpoise("config", "apply", check=False).returncode == 0, "it")
+        self.edit("heartbeat_ms = 200", "heartbeat_ms = 150")
+        self.edit('# listen = "10.0.0.1:3443"', 'listen = "10.78.0.77"')
+        self.assert_refused("config", "apply", saying="cannot listen at 10.78.0.77")
+        self.edit('listen = "10.78.0.77"', "")
+        self.porpoise("config", "apply", check=False)  # The answer may go with the old port.
         self.await_that(lambda: "listening at [::]:4443" in self.logs(), "the new port")
         self.await_that(lambda: [len(node.get("adapters", ())) for node in self.status()["nodes"]]
                         == [2, 2], "the second fabric")
@@ -151,6 +156,22 @@ class Operations(hosts.Case):
         self.edit("spin_us = 7", "")
         self.porpoise("config", "apply", **self.from_afar(self.folder))
         self.await_that(lambda: self.ask("sockets")["nodes"][0]["spin_microseconds"] == 50, "50")
+
+    def test_a_node_that_cannot_take_a_change_works_on_and_takes_the_rest(self):
+        self.init(3)
+        self.up()
+        busy = self.start([*self.hosts[4].inside, sys.executable, "-c", "import socket; "
+                           "s = socket.create_server(('::', 5000), family=socket.AF_INET6, "
+                           "dualstack_ipv6=True); print(flush=True); input()"])
+        busy.stdout.readline()
+        self.edit('"10.78.0.4"', '"10.78.0.4:5000"')
+        self.porpoise("config", "apply")
+        self.await_that(lambda: "not_applied" in str(self.status()["findings"]), "the finding")
+        self.porpoise("node", "remove", 12)
+        self.await_that(lambda: self.members(4) == [4, 8], "the removal")
+        self.end(busy)
+        self.porpoise("config", "apply")
+        self.await_findings()
 
     def test_a_mistake_leaves_the_configuration_in_force_even_across_a_restart(self):
         self.init(2)
@@ -185,6 +206,7 @@ class Operations(hosts.Case):
         self.assert_refused("config", "apply", huge, saying="limit of 1 MiB")
         self.assert_refused("config", "check", "/dev/zero", saying="limit of 1 MiB")
         self.assert_refused("node", "add", "a b; reboot", saying="is not an address")
+        self.assert_refused("node", "add", "node[1-4]", saying="is not one host")
         self.assert_refused("node", "add", "b", "--id", 252, saying="not a node id")
         self.assert_refused("node", "add", "b", "--label", "x\ny", saying="control character")
         self.assert_refused("node", "remove", 4, saying="the last one")
@@ -194,10 +216,10 @@ class Operations(hosts.Case):
             node = self.impostor(self.hosts[4].config, "node-4", 4, report=report)
             self.assertIn("at most 64 KiB and 8 adapters", node.stdout.readline())
             self.end(node)
-        node = self.impostor(self.hosts[4].config, "node-4", 4, report=dict(problem="x" * (2 << 20)))
+        node = self.impostor(self.hosts[4].config, "node-4", 4, report=dict(problem="x" * 2**21))
         node.stdout.readline()
         self.end(node)
-        subprocess.run(["bash", "-c", f"head -c 100000 /dev/urandom >/dev/tcp/{hosts.MANAGER}/3443"],
+        subprocess.run(["bash", "-c", f"head -c 99999 /dev/urandom >/dev/tcp/{hosts.MANAGER}/3443"],
                        stderr=subprocess.DEVNULL)
         self.assertEqual(len(self.status()["nodes"]), 1)
         self.assertIsNone(self.manager.poll())
@@ -220,16 +242,17 @@ class Operations(hosts.Case):
         self.await_findings()
         self.assertEqual(len(self.events("manager")), 2)
 
-        self.porpoise("node", "replace", 8)
+        self.porpoise("node", "replace", 8, "10.78.0.88")
+        self.porpoise("node", "add", "10.78.0.12")
         self.end(self.manager)
         self.assert_refused("restore", backup, saying="--force")
-        self.porpoise("restore", backup, "--force")
+        self.assertIn("is not in the backup", self.porpoise("restore", backup, "--force").stdout)
         self.assertTrue((self.folder / "before-restore/state.json").exists())
         self.start_manager()
         self.await_that(lambda: "revoked" in json.dumps(self.events("security")), "the refusal")
         self.hosts[8].kill()
-        self.hosts[8].take_folder(8).start()
-        self.await_findings()
+        hosts.Host(self, 88).take_folder(8).start()
+        self.assertEqual(self.await_findings()["nodes"][1]["host"], "10.78.0.88")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ With PORPOISE_SCREENSHOTS set to a folder, it leaves pictures of the page there.
 
 import os
 import re
+import socket
 import subprocess
 import urllib.error
 import urllib.request
@@ -18,7 +19,8 @@ NASTY = '<img src=x onerror="document.title=1"> \\ "q" & größer'
 def fetch(path, **options):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        return opener.open(urllib.request.Request(URL + path, **options), timeout=30).read().decode()
+        request = urllib.request.Request(URL + path, **options)
+        return opener.open(request, timeout=30).read().decode()
     except urllib.error.HTTPError as error:
         return error.code
 
@@ -95,6 +97,8 @@ class Page(hosts.Case):
         self.assertEqual(fetch("status.json", headers={"Host": "rebound.example"}), 421)
         self.assertEqual(fetch("../state.json"), 404)
         self.assertEqual(fetch("x" * 10_000), 414)
+        with socket.create_connection(("127.0.0.1", 3445), 30) as endless:
+            self.assertRaises(ConnectionError, endless.sendall, b"GET /" + b"x" * (64 << 20))
         self.assertFalse(is_reached())
         self.edit('# page = "127.0.0.1:3445"', 'page = "0.0.0.0"')
         self.porpoise("config", "apply")
