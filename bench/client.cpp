@@ -16,9 +16,11 @@ bool is_hang_up(const Error& error) {
 }
 
 Result<Channel> dial_server(const Session& session, NodeId node, AdapterNo adapter) {
-  auto channel = Channel::connect(
-      session, node, kServerPort,
-      {.adapter = adapter, .wait = kServerStartLimit, .max_message = kMaxProtocolMessage});
+  auto channel = Channel::connect(session, node, kServerPort,
+                                  {.adapter = adapter,
+                                   .wait = kServerStartLimit,
+                                   .max_message = kMaxProtocolMessage,
+                                   .failover = false});
   if (!channel && channel.error().code() == Errc::not_found) {
     return fail(Errc::not_found,
                 "no benchmark server runs on node {}; start `porpoise bench --serve` there",

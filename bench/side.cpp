@@ -30,8 +30,10 @@ Result<Channel> keep_trying(const std::function<Result<Channel>()>& attempt,
 
 Result<Channel> dial_follower(const Session& session, NodeId peer, const Parameters& parameters,
                               const Side::Lookout& lookout) {
-  const ChannelOptions options{
-      .adapter = parameters.adapter, .wait = kLookoutPeriod, .max_message = kMaxControlMessage};
+  const ChannelOptions options{.adapter = parameters.adapter,
+                               .wait = kLookoutPeriod,
+                               .max_message = kMaxControlMessage,
+                               .failover = false};
   return keep_trying([&] { return Channel::connect(session, peer, parameters.port, options); },
                      lookout);
 }
@@ -68,8 +70,9 @@ Result<Channel> Side::open_channel() {
   const std::size_t max_message = std::max(parameters_.size, ChannelOptions{}.max_message);
   if (leads()) {
     const Port port = TRY(hear<Port>());
-    return Channel::connect(session(), peer(), port,
-                            {.adapter = parameters_.adapter, .max_message = max_message});
+    return Channel::connect(
+        session(), peer(), port,
+        {.adapter = parameters_.adapter, .max_message = max_message, .failover = false});
   }
   auto listener = TRY(Listener::create(session(), kAnyId, {.max_message = 2 * max_message}));
   TRY(tell(listener.port()));

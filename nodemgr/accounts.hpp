@@ -38,6 +38,9 @@ class Accounts {
 
   Accounts(NodeId node, const Limits& limits) : node_(node), limits_(limits) {}
 
+  /// What is held beyond new limits stays.
+  void set_limits(const Limits& limits) { limits_ = limits; }
+
   Result<Charge> charge_object(uid_t uid);
   Result<Charge> charge_memory(uid_t uid, std::uint64_t bytes);
 
@@ -51,7 +54,7 @@ class Accounts {
   [[nodiscard]] Usage usage_of(uid_t uid) const;
 
   NodeId node_;
-  const Limits& limits_;
+  Limits limits_;
   std::map<uid_t, Usage> users_;
   std::uint64_t memory_ = 0;
 };

@@ -77,6 +77,7 @@ Result<> Node::follow_settings() {
   const std::uint64_t memory = driver_ ? TRY(driver_->pool()).size : os::total_memory();
   settings_.limits.node_memory = settings_.memory_limit.value_or(driver_ ? memory : memory / 4 * 3);
   settings_.limits.user_memory = settings_.user_quota.value_or(memory / 2);
+  accounts_.set_limits(settings_.limits);
   for (std::size_t index = 0; index < std::min(adapters_.size(), settings_.cabling.size());
        ++index) {
     adapters_[index]->set_cabling(settings_.cabling[index]);

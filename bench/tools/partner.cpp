@@ -61,9 +61,11 @@ Result<Channel> await_client(const Session& session, const Tool& tool, NodeId cl
 
 Result<Channel> dial(const Session& session, const Tool& tool, const Options& options,
                      Timeout wait) {
-  return Channel::connect(
-      session, options.partner, port_of(tool, session.node()),
-      {.adapter = options.adapter, .wait = wait, .max_message = kMaxProtocolMessage});
+  return Channel::connect(session, options.partner, port_of(tool, session.node()),
+                          {.adapter = options.adapter,
+                           .wait = wait,
+                           .max_message = kMaxProtocolMessage,
+                           .failover = false});
 }
 
 bool is_absent(const Result<Channel>& server) {

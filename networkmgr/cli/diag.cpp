@@ -73,6 +73,7 @@ void print_diagnosis(const Json& status, unsigned level) {
 
 Result<int> diagnose(unsigned level, bool as_json) {
   Json status = ClusterView().look(Detail::full);
+  TRY(check_files(status));
   if (!status.contains("links")) {
     check_cards(status);
   } else if (status.at("state") != "UP") {
@@ -81,7 +82,6 @@ Result<int> diagnose(unsigned level, bool as_json) {
       add_finding(finding, status);
     }
   }
-  TRY(check_files(status));
   sum_up(status);
   if (as_json) {
     print_json({{"state", status.at("state")},

@@ -39,12 +39,20 @@ def language(file: Path) -> str:
     return "-xc" if is_c(file) else "-xc++"
 
 
+def sources_in(file: Path) -> list[Path]:
+    """The file itself, unless it is one that CMake has made for a unity build."""
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
+
+
 def read_flags(build: Path) -> dict[Path, Flags]:
     """Each compiled file's flags. Warnings are left to the real compiler."""
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        flags[Path(entry["file"])] = (*words[1:words.index("-o")], "-w", "-ferror-limit=0")
+        for file in sources_in(Path(entry["file"])):
+            flags[file] = (*words[1:words.index("-o")], "-w", "-ferror-limit=0")
     return flags
 
 
