@@ -23,7 +23,8 @@ proto::ClusterStatus assess(const Plan& plan, std::uint64_t generation, Sighting
   Findings findings = std::move(others);
   judge_links(plan, sightings, conditions, status, findings);
   add_call_findings(plan, sightings, findings);
-  for (auto& [node, sighting] : sightings) {
+  for (const NodeId node : plan.nodes()) {
+    Sighting& sighting = sightings.at(node);
     const Condition condition = conditions.at(node);
     add_node_findings(plan, node, sighting, condition, findings);
     proto::NodeStatus& entry = *status.add_nodes() = std::move(sighting.report);
