@@ -42,6 +42,7 @@ class Diagnoses(hosts.Case):
         self.up()
         traffic = Traffic(self)
         afar = self.from_afar(self.folder)
+        earlier = len(self.events("fault"))
         self.porpoise("link", "down", "--node", 8, **afar)
         self.assertEqual(self.status()["state"], "DEGRADED")
         self.await_findings("DEGRADED", ("link_disabled", 8))
@@ -60,7 +61,7 @@ class Diagnoses(hosts.Case):
         self.assertEqual(traffic.next_adapter(), 0)
         self.porpoise("link", "up", "--node", 8, "--adapter", 1, **afar)
         self.await_findings()
-        self.assertEqual({each["cause"] for each in self.events("fault")},
+        self.assertEqual({each["cause"] for each in self.events("fault")[earlier:]},
                          {"link_disabled", "cut_off"})
 
     def test_a_dead_node_is_told_from_a_dead_manager_and_from_dead_ethernet(self):
