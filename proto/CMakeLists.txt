@@ -22,6 +22,8 @@ foreach(name network peer)
 endforeach()
 
 add_library(porpoise_proto STATIC ${generated})
+# Each generated file has the same private names.
+set_target_properties(porpoise_proto PROPERTIES UNITY_BUILD OFF)
 target_include_directories(porpoise_proto SYSTEM PUBLIC ${generated_root})
 # Generated code is long, and none of it is on a data path.
 target_compile_options(porpoise_proto PRIVATE -O1)
