@@ -96,7 +96,7 @@ TEST_P(LinksThatAreDown, TakeNoNewConnectionOfAnyKind) {
   cluster.link_down(kNear);
   EXPECT_FAILS(try_connect(near), Errc::link_down, "link");
   EXPECT_FAILS(RemoteInterrupt::connect(near, kFar, kInterrupt), Errc::link_down);
-  EXPECT_FAILS(Channel::connect(near, kFar, kPort), Errc::link_down);
+  EXPECT_FAILS(Channel::connect(near, kFar, kPort, {.failover = false}), Errc::link_down);
   EXPECT_FAILS(RemoteSegment::join_group(near, kGroup, kBlock, {.home = kFar}), Errc::link_down);
   cluster.link_up(kNear);
   EXPECT_OK(try_connect(near));
