@@ -11,7 +11,9 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # The build tree has the shape of an installed one, so programs find each other in both.
-set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed")
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed")
+endif()
 include(GNUInstallDirs)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
@@ -33,10 +35,15 @@ find_package(tl-expected REQUIRED)
 # Link this privately: the project's warnings, and includes by path from the root.
 add_library(porpoise_settings INTERFACE)
 target_include_directories(porpoise_settings INTERFACE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(porpoise_settings INTERFACE PORPOISE_VERSION="${PROJECT_VERSION}")
 target_compile_options(porpoise_settings INTERFACE -Wall -Wextra -Wconversion
                                                    $<$<BOOL:${PORPOISE_WERROR}>:-Werror>)
 if(PORPOISE_SANITIZE MATCHES "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # The fences that ThreadSanitizer cannot model order accesses between processes.
   target_compile_options(porpoise_settings INTERFACE -Wno-tsan)
 endif()
+
+# Defines PORPOISE_VERSION in these sources. All others ask this_release().
+function(porpoise_tell_release)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS
+                                              PORPOISE_VERSION="${PROJECT_VERSION}")
+endfunction()

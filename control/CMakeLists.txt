@@ -5,7 +5,7 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 
 # This part brings in no other library, so the porpoise command starts fast.
-add_library(control_basics STATIC files.cpp spawn.cpp text.cpp)
+add_library(control_basics STATIC files.cpp notify.cpp process.cpp spawn.cpp text.cpp)
 target_link_libraries(control_basics PUBLIC porpoise_os PRIVATE porpoise_settings)
 
 add_library(control STATIC identity.cpp json.cpp log.cpp)

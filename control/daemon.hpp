@@ -8,6 +8,7 @@
 #include "control/manual.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/fd.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::control {
 
@@ -30,7 +31,7 @@ inline Result<os::Fd> catch_signals(std::initializer_list<int> wanted) {
 /// Parses the command line, serves, and returns the exit status.
 inline int run_daemon(CLI::App& app, int argc, char** argv,
                       const std::function<Result<>()>& serve) {
-  app.set_version_flag("--version", PORPOISE_VERSION);
+  app.set_version_flag("--version", this_release());
   add_manual_flag(app, 8);
   try {
     app.parse(argc, argv);

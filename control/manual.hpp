@@ -5,6 +5,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "sisci/os/release.hpp"
+
 namespace porpoise::control {
 namespace manual {
 
@@ -61,7 +63,7 @@ inline std::string manual_page(const CLI::App& app, int section) {
       ".TH {0} {1} \"\" \"Porpoise {2}\"\n.ad l\n.SH NAME\n{0} \\- {3}\n.SH SYNOPSIS\n.B {0}\n{4}\n"
       ".SH DESCRIPTION\n{5}\n{6}{7}.SH SEE ALSO\n"
       "porpoise(1), dis_diag(1), dis_nodemgr(8), dis_networkmgr(8)\n",
-      name, section, PORPOISE_VERSION, description.substr(0, description.find('.')),
+      name, section, this_release(), description.substr(0, description.find('.')),
       commands.empty() ? "[OPTION]..." : "COMMAND [OPTION]...", manual::escaped(description),
       manual::options_and_footer(app), commands.empty() ? "" : ".SH COMMANDS\n" + commands);
 }

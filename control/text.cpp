@@ -52,6 +52,31 @@ std::string lower_case(std::string_view text) {
   return lowered;
 }
 
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> parts;
+  for (std::size_t start = 0; (start = text.find_first_not_of(separators, start)) < text.size();) {
+    start += parts.emplace_back(text.substr(start, text.find_first_of(separators, start) - start))
+                 .size();
+  }
+  return parts;
+}
+
+std::string join(std::span<const std::string> parts, std::string_view separator) {
+  std::string text;
+  for (const std::string& part : parts) {
+    text.append(&part == parts.data() ? "" : separator).append(part);
+  }
+  return text;
+}
+
+std::string replace_all(std::string text, std::string_view old, std::string_view replacement) {
+  for (std::size_t at = 0; (at = text.find(old, at)) != std::string::npos;) {
+    text.replace(at, old.size(), replacement);
+    at += replacement.size();
+  }
+  return text;
+}
+
 std::int64_t unix_seconds() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::seconds(1);
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
+#include <vector>
 
 namespace porpoise::control {
 
@@ -11,6 +13,12 @@ namespace porpoise::control {
 std::string printable(std::string_view text, std::size_t limit = 1000);
 
 std::string lower_case(std::string_view text);
+
+/// The parts between any of `separators`, except for empty ones.
+std::vector<std::string> split(std::string_view text, std::string_view separators = " \t\r\n");
+std::string join(std::span<const std::string> parts, std::string_view separator);
+
+std::string replace_all(std::string text, std::string_view old, std::string_view replacement);
 
 /// Since 1970.
 std::int64_t unix_seconds();

@@ -83,3 +83,5 @@ module_exit(porpoise_exit);
 
 MODULE_DESCRIPTION("Porpoise: shared memory between hosts over PCIe NTB");
 MODULE_LICENSE("Dual MIT/GPL");
+/* This also gives it a srcversion, by which an upgrade knows whether to reload it. */
+MODULE_VERSION(PORPOISE_RELEASE);

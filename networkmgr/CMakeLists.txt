@@ -65,9 +65,13 @@ add_executable(
   cli/main.cpp
   cli/manager_access.cpp
   cli/manager_process.cpp
+  cli/modules_command.cpp
   cli/output.cpp
   cli/pair_test.cpp
+  cli/preload.cpp
   cli/segments_report.cpp
+  cli/service_commands.cpp
+  cli/service_drop_in.cpp
   cli/socket_programs.cpp
   cli/sockets_command.cpp
   cli/sockets_report.cpp

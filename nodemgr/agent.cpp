@@ -6,6 +6,7 @@
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/random.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::nodemgr {
 namespace {
@@ -65,7 +66,7 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, Settings own) {
   proto::Hello hello;
   hello.set_version(kNetworkVersion);
   hello.set_node(agent->seed_.node());
-  hello.set_release(PORPOISE_VERSION);
+  hello.set_release(this_release());
   hello.set_life(os::random_number());
   Agent* const self = agent.get();
   agent->uplink_ = Uplink::open(
@@ -178,7 +179,7 @@ void Agent::obey(const proto::ToNode& order) {
   } else if (order.has_serve_test() || order.has_run_test()) {
     take_part_in_test(order);
   } else {
-    answer(serial, fail(Errc::not_supported, "release {} cannot do that", PORPOISE_VERSION));
+    answer(serial, fail(Errc::not_supported, "release {} cannot do that", this_release()));
   }
 }
 
@@ -250,7 +251,7 @@ void Agent::report(std::uint64_t answers) {
   message.set_answers(answers);
   proto::NodeStatus& status = *message.mutable_report();
   status.set_pid(static_cast<std::uint32_t>(::getpid()));
-  status.set_version(PORPOISE_VERSION);
+  status.set_version(this_release());
   status.set_generation(generation_in_force_);
   status.set_problem(control::printable(problem_.substr(0, problem_.find('\n'))));
   status.set_certificate_expires(management_.certificate_expires);

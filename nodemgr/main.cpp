@@ -2,11 +2,13 @@
 #include "control/daemon.hpp"
 #include "control/files.hpp"
 #include "control/log.hpp"
+#include "control/notify.hpp"
 #include "nodemgr/agent.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/descriptor_limit.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::nodemgr {
 namespace {
@@ -160,7 +162,8 @@ Result<Settings> settings_from(const Arguments& arguments) {
 Result<> run_node(os::EventLoop& loop, const Arguments& arguments,
                   const std::function<void()>& on_stopped) {
   const auto run = [&](const Settings& settings, auto& node, auto serve) {
-    log_info(fmt::format("release {} serves {}", PORPOISE_VERSION, settings.runtime_dir.native()));
+    log_info(fmt::format("release {} serves {}", this_release(), settings.runtime_dir.native()));
+    control::notify_ready();
     serve();
     on_stopped();
     node.wind_down();

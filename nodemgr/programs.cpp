@@ -2,6 +2,7 @@
 
 #include "control/log.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::nodemgr {
 namespace {
@@ -64,7 +65,7 @@ bool Programs::any_follows(NodeId node) const {
 local::Status Programs::status() const {
   node_.pool.collect();
   local::Status status{.node = node_.settings.node,
-                       .release = PORPOISE_VERSION,
+                       .release = this_release(),
                        .segments = node_.directory.count(local::Kind::segment),
                        .memory = node_.accounts.memory(),
                        .memory_limit = node_.settings.limits.node_memory,

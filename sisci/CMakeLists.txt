@@ -16,6 +16,7 @@ add_library(
   os/host_memory.cpp
   os/parse.cpp
   os/region.cpp
+  os/release.cpp
   os/standstill.cpp
   os/thread.cpp
   os/unix_socket.cpp)
@@ -23,6 +24,8 @@ target_link_libraries(
   porpoise_os
   PUBLIC porpoise_headers fmt::fmt Threads::Threads
   PRIVATE porpoise_settings)
+
+porpoise_tell_release(os/release.cpp)
 
 add_library(porpoise_local STATIC local/blocking_client.cpp local/message_socket.cpp
                                   local/messages.cpp local/runtime_dir.cpp)

@@ -154,11 +154,11 @@ static void ivntb_remove(struct pci_dev *pdev)
 	ivntb_reset(dev);
 }
 
+/* Not exported to udev: most ivshmem devices are no NTB, and must be left alone. */
 static const struct pci_device_id ivntb_ids[] = {
 	{ PCI_DEVICE(PCI_VENDOR_ID_REDHAT_QUMRANET, PCI_DEVICE_ID_IVSHMEM) },
 	{ }
 };
-MODULE_DEVICE_TABLE(pci, ivntb_ids);
 
 static struct pci_driver ivntb_driver = {
 	.name = KBUILD_MODNAME,

@@ -10,6 +10,7 @@
 #include "nodemgr/assignment.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -95,5 +96,5 @@ class Kit final : public AdminKit {
 
 const porpoise::networkmgr::AdminKit* porpoise_admin_kit(const char* release) {
   static const porpoise::networkmgr::Kit kKit;
-  return std::string_view(release) == PORPOISE_VERSION ? &kKit : nullptr;
+  return std::string_view(release) == porpoise::this_release() ? &kKit : nullptr;
 }

@@ -7,8 +7,8 @@
 #include "networkmgr/cli/local_cluster.hpp"
 #include "networkmgr/cli/manager_access.hpp"
 #include "networkmgr/cli/output.hpp"
+#include "networkmgr/cli/preload.hpp"
 #include "networkmgr/cli/segments_report.hpp"
-#include "networkmgr/cli/socket_programs.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
@@ -69,28 +69,13 @@ void add_down_command(CLI::App& local) {
 }
 
 Result<> add_preload() {
-  const std::filesystem::path library = lib_dir() / kPreloadFile;
-  if (std::error_code error; !std::filesystem::exists(library, error)) {
-    return fail(Errc::not_found, "{} is missing; install Porpoise again", library.native());
-  }
-  std::string name = library;
-  // LD_PRELOAD has no way to quote a space, but the search path can hold one.
-  if (name.find(':') != std::string::npos) {
-    return fail(Errc::invalid_argument, "the loader cannot preload {}, since its path has a colon",
-                name);
-  }
-  const auto append = [](const char* variable, const std::string& item) {
-    const char* const earlier = ::getenv(variable);
-    const std::string list = earlier != nullptr ? earlier : "";
-    if (list.find(item) == std::string::npos) {
-      ::setenv(variable, (list.empty() ? item : list + ":" + item).c_str(), 1);
-    }
+  const auto present = [](const char* name) {
+    const char* const value = ::getenv(name);
+    return std::string(value != nullptr ? value : "");
   };
-  if (name.find(' ') != std::string::npos) {
-    append("LD_LIBRARY_PATH", library.parent_path());
-    name = kPreloadFile;
+  for (const auto& [name, value] : TRY(preload_variables(present))) {
+    ::setenv(name.c_str(), value.c_str(), 1);
   }
-  append("LD_PRELOAD", name);
   return {};
 }
 

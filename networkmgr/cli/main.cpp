@@ -6,6 +6,7 @@
 #include "control/manual.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/output.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -36,6 +37,7 @@ void add_commands(CLI::App& app, std::optional<std::span<char*>> program) {
   add_segments_command(app);
   add_sockets_command(app);
   add_adapters_command(app);
+  add_modules_command(app);
   add_link_commands(app);
   add_admin_commands(app);
   add_bench_command(app);
@@ -53,7 +55,7 @@ int run(std::span<char*> words) {
 
   CLI::App app("Porpoise, a shared-memory cluster interconnect.",
                is_diag ? "dis_diag" : "porpoise");
-  app.set_version_flag("--version", PORPOISE_VERSION);
+  app.set_version_flag("--version", this_release());
   control::add_manual_flag(app, 1);
   if (is_diag) {
     declare_diag(app);

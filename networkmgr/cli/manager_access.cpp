@@ -5,6 +5,7 @@
 #include "control/files.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::cli {
 
@@ -25,11 +26,11 @@ Result<const AdminKit*> admin_kit() {
     return fail(Errc::system, "{}; install Porpoise again", ::dlerror());
   }
   if (const AdminKit* kit =
-          reinterpret_cast<decltype(&porpoise_admin_kit)>(entry)(PORPOISE_VERSION)) {
+          reinterpret_cast<decltype(&porpoise_admin_kit)>(entry)(this_release())) {
     return kit;
   }
   return fail(Errc::version_mismatch, "{} is not of release {}; install Porpoise again",
-              file.native(), PORPOISE_VERSION);
+              file.native(), this_release());
 }
 
 Result<std::unique_ptr<AdminClient>> find_manager() {

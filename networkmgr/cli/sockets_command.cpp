@@ -86,6 +86,7 @@ void add_sockets_command(CLI::App& app) {
   add_switch(sockets, "off", false, "Move all connections to TCP, and keep them there");
   add_switch(sockets, "on", true, "Accelerate them again");
   add_set_command(sockets);
+  add_service_commands(sockets);
   const auto node = std::make_shared<std::optional<NodeId>>();
   const auto pid = std::make_shared<std::optional<pid_t>>();
   CLI::Option* only = add_node_option(sockets, *node, "Only those of this node");

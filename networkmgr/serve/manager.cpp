@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include "control/log.hpp"
+#include "control/notify.hpp"
 #include "networkmgr/serve/page.hpp"
 #include "networkmgr/serve/server.hpp"
 #include "sisci/local/runtime_dir.hpp"
@@ -73,6 +74,7 @@ class RunningManager final : public Manager {
 
   Result<> run() override {
     TRY(open_doors());
+    control::notify_ready();
     for (loop_.run(); std::exchange(must_reopen_, false); loop_.run_again()) {
       TRY(open_doors());
     }

@@ -9,6 +9,7 @@
 #include "networkmgr/admin/protocol.hpp"
 #include "proto/network.grpc.pb.h"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -97,7 +98,7 @@ class AdminService final : public proto::Admin::Service {
       return fail(Errc::version_mismatch,
                   "admin protocol version {} met version {}; use a `porpoise` of the network "
                   "manager's release, {}",
-                  control::printable(version, 10), kAdminVersion, PORPOISE_VERSION);
+                  control::printable(version, 10), kAdminVersion, this_release());
     }
     return {};
   }

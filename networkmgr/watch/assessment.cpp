@@ -2,6 +2,7 @@
 
 #include "networkmgr/watch/link_verdicts.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::networkmgr {
 
@@ -11,7 +12,7 @@ proto::ClusterStatus assess(const Plan& plan, std::uint64_t generation, Sighting
   proto::ClusterStatus status;
   status.set_name(config.name);
   status.set_generation(generation);
-  status.set_version(PORPOISE_VERSION);
+  status.set_version(this_release());
   for (std::uint32_t index = 0; index < plan.fabrics(); ++index) {
     proto::Fabric& fabric = *status.add_fabrics();
     fabric.set_adapter(index);

@@ -2,6 +2,7 @@
 
 #include "networkmgr/watch/assessment.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -40,7 +41,7 @@ Monitor::Monitor(os::EventLoop& loop, Registry& registry, Journal& journal)
       script_(loop, journal),
       state_(journal.last_state()) {
   journal_.add("manager",
-               fmt::format("the network manager has started, release {}", PORPOISE_VERSION));
+               fmt::format("the network manager has started, release {}", this_release()));
   await_returns();
   publish(registry_.first_change());
   tick();

@@ -1,6 +1,7 @@
 #include "networkmgr/watch/node_verdicts.hpp"
 
 #include "sisci/os/failure.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -186,14 +187,14 @@ void add_report_findings(const Plan& plan, NodeId node, const Sighting& sighting
                                     report.problem()),
                         "mend that or the configuration, and run `porpoise config apply`"});
   }
-  if (!report.version().empty() && report.version() != PORPOISE_VERSION) {
+  if (!report.version().empty() && report.version() != this_release()) {
     findings.push_back({State::up,
                         "release_differs",
                         node,
                         {},
                         {},
                         fmt::format("{} runs release {}, and the network manager {}",
-                                    plan.describe(node), report.version(), PORPOISE_VERSION),
+                                    plan.describe(node), report.version(), this_release()),
                         "finish the upgrade"});
   }
   for (std::size_t fabric = 0; fabric < plan.fabrics(); ++fabric) {

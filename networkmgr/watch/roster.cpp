@@ -4,6 +4,7 @@
 #include "control/text.hpp"
 #include "nodemgr/assignment.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -91,7 +92,7 @@ Result<> Roster::admit(Line& line, const proto::Hello& hello) {
     member.incompatibility = {
         fmt::format(
             "its release {} speaks version {}, and the network manager's {} speaks version {}",
-            control::printable(hello.release(), 40), hello.version(), PORPOISE_VERSION,
+            control::printable(hello.release(), 40), hello.version(), this_release(),
             nodemgr::kNetworkVersion),
         os::Clock::now() + kComplaintLife};
     return fail(Errc::version_mismatch, "{}", member.incompatibility.text);

@@ -4,8 +4,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libpci REQUIRED IMPORTED_TARGET libpci)
 
 add_library(nodemgr_pci STATIC bus.cpp chips.cpp diagnosis.cpp discovery.cpp driver_state.cpp
-                               sysfs.cpp)
+                               modules.cpp sysfs.cpp)
 target_link_libraries(
   nodemgr_pci
   PUBLIC porpoise_os
-  PRIVATE PkgConfig::libpci porpoise_settings)
+  PRIVATE control_basics PkgConfig::libpci porpoise_settings)

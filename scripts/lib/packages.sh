@@ -1,12 +1,9 @@
 # shellcheck shell=bash disable=SC2034 # The scripts that source this file use the lists.
 # The Debian packages that each job needs, and installing them.
 
-product_packages=(
-  g++ cmake make ninja-build ccache pkg-config
-  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
-  libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libexpected-dev libxxhash-dev
-  libpci-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev prometheus-cpp-dev
-)
+mapfile -t product_packages < <(awk '$1 == "build" && $2 != "-" { print $2 }' \
+  "$(dirname "${BASH_SOURCE[0]}")/../../cmake/prerequisites.txt")
+product_packages+=(make ccache)
 test_packages=(
   "${product_packages[@]}" mold libgtest-dev libgmock-dev librapidcheck-dev
   iproute2 nftables procps runc strace groff-base

@@ -4,6 +4,7 @@
 #include "sisci/fabric/shm/shm_fabric.hpp"
 #include "sisci/fabric/shm/wire.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/release.hpp"
 
 namespace porpoise::fabric {
 
@@ -18,7 +19,7 @@ Result<std::shared_ptr<Fabric>> open_fabric(const local::AdapterDescription& ada
   return fail(Errc::not_supported,
               "node {} has an adapter on the fabric \"{}\", which this library ({}) does not know; "
               "upgrade it",
-              number(node), adapter.fabric, PORPOISE_VERSION);
+              number(node), adapter.fabric, this_release());
 }
 
 }  // namespace porpoise::fabric

@@ -1,5 +1,6 @@
 #include <porpoise/session.hpp>
 
+#include "sisci/os/release.hpp"
 #include "sisci/session/handles.hpp"
 #include "sisci/session/node_names.hpp"
 #include "sisci/session/session_core.hpp"
@@ -56,6 +57,6 @@ void Session::announce_exit() const {
   Handles::with(*this, [](auto& session) { session.announce_exit(); });
 }
 
-const char* version() noexcept { return PORPOISE_VERSION; }
+const char* version() noexcept { return this_release(); }
 
 }  // namespace porpoise

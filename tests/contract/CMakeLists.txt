@@ -33,3 +33,5 @@ gtest_discover_tests(
   NO_PRETTY_VALUES
   PROPERTIES TIMEOUT 180 LABELS simulated ENVIRONMENT
              "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/simulated")
+
+porpoise_tell_release(values_test.cpp)

@@ -5,6 +5,8 @@ porpoise_test(
   SOURCES adapters_test.cpp discovery_test.cpp local_test.cpp report_test.cpp
   LIBRARIES nodemgr_pci porpoise_rig nlohmann_json::nlohmann_json)
 
+porpoise_tell_release(local_test.cpp report_test.cpp)
+
 porpoise_test(
   networkmgr_test
   SOURCES assessment_test.cpp config_test.cpp

@@ -1,0 +1,50 @@
+// --uninstall.
+#include "sia/setup/lead/builds.hpp"
+#include "sia/setup/lead/modes.hpp"
+
+namespace porpoise::sia {
+
+Result<std::string> uninstall(Crew& crew) {
+  const bool purges = crew.options.purges;
+  const Hosts installed =
+      those_of(crew.targets(), [](const Host& host) { return host.facts.has_record; });
+  const Hosts systems =
+      those_of(crew.targets(), [](const Host& host) { return host.facts.is_system; });
+  Words plan;
+  for (const Host* host : crew.targets()) {
+    plan.push_back(fmt::format(
+        "{} {} on {}.",
+        host->facts.has_record ? "Remove Porpoise from" : "There is nothing to remove in",
+        host->facts.prefix, host->name()));
+  }
+  if (!systems.empty()) {
+    plan.push_back(fmt::format("{} /etc/porpoise, with the configuration and the keys, on {}.",
+                               purges ? "Remove" : "Keep", names_of(systems)));
+  }
+  if (!TRY(crew.agree_on(plan, true))) {
+    return "";
+  }
+  crew.report.heading("Removing");
+  TRY(on_each(crew.targets(),
+              [&](Host& host) -> Result<> {
+                TRY(host.ask(Uninstall{purges}));
+                host.facts.installed = {};
+                return {};
+              },
+              {.goes_on = true}));
+  if (std::error_code ignored; purges && !build_cache().empty()) {
+    std::filesystem::remove_all(build_cache(), ignored);
+  }
+  for (const Host* host : systems) {
+    if (const Membership& own = host->facts.membership;
+        own.node != 0 && crew.frontend() == nullptr) {
+      crew.report.note(host->name(), fmt::format("if it is to leave its cluster for good, run "
+                                                 "`porpoise node remove {}` on the frontend",
+                                                 own.node));
+    }
+  }
+  return installed.empty() ? "Porpoise was not installed."
+                           : fmt::format("Porpoise is removed from {}.", names_of(installed));
+}
+
+}  // namespace porpoise::sia
