@@ -1,21 +1,34 @@
 # Install rules. Every path in the installed tree is relative, so the tree can be moved.
+# The components are the packages of sia/Packages.cmake.
 
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Porpoise)
 set(staging_dir ${PROJECT_BINARY_DIR}/package)
 
-install(TARGETS sisci EXPORT PorpoiseTargets)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
+install(TARGETS sisci EXPORT PorpoiseTargets LIBRARY NAMELINK_COMPONENT development)
 install(TARGETS supersockets)
-install(DIRECTORY sisci/include/ TYPE INCLUDE)
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/porpoise)
 if(PORPOISE_TOOLS)
-  install(TARGETS porpoise dis_networkmgr dis_nodemgr scibench2 scipp dma_bench intr_bench)
+  install(TARGETS porpoise dis_nodemgr scibench2 scipp dma_bench intr_bench)
   install(TARGETS porpoise_admin DESTINATION ${CMAKE_INSTALL_LIBDIR}/porpoise)
   install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dis_diag TYPE BIN)
-  install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ TYPE DATA)
   install(PROGRAMS supersockets/dis_ssocks_run TYPE BIN)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ TYPE DATA PATTERN dis_networkmgr.8 EXCLUDE)
+  install(FILES supersockets/dis_ssocks_run.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  foreach(tool scibench2 scipp dma_bench intr_bench)
+    install(FILES bench/tools/scibench2.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 RENAME ${tool}.1)
+  endforeach()
+  install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/porpoise)
+
+  install(TARGETS dis_networkmgr COMPONENT management)
+  install(FILES ${PROJECT_BINARY_DIR}/share/man/man8/dis_networkmgr.8
+          DESTINATION ${CMAKE_INSTALL_MANDIR}/man8 COMPONENT management OPTIONAL)
 endif()
+
+# No package has this component.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME prefix)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/porpoise)
 
 # The places where SISCI programs' build files look, if the prefix is /opt/DIS.
 file(CONFIGURE OUTPUT ${staging_dir}/dis_types.h CONTENT "#include \"../dis_types.h\"\n")
@@ -30,6 +43,9 @@ if(CMAKE_INSTALL_LIBDIR STREQUAL "lib")
                   file(INSTALL \"${staging_dir}/lib64\" DESTINATION \"\${CMAKE_INSTALL_PREFIX}\")
                 endif()")
 endif()
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
+install(DIRECTORY sisci/include/ TYPE INCLUDE)
 
 # find_package(Porpoise)
 install(EXPORT PorpoiseTargets NAMESPACE Porpoise:: DESTINATION ${package_dir})

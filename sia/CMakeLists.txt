@@ -9,6 +9,7 @@ foreach(
         system/dis_networkmgr.service.in system/dis_nodemgr.service.in system/dis_sisci.service.in
         system/tmpfiles.conf.in)
   cmake_path(GET file STEM stem)
+  cmake_path(ABSOLUTE_PATH file NORMALIZE)
   file(READ ${file} text_${stem})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
 endforeach()
@@ -69,3 +70,5 @@ add_custom_target(
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/archive/make-archive ${PROJECT_VERSION}
           $<TARGET_FILE:porpoise-setup> ${PROJECT_BINARY_DIR}
   VERBATIM)
+
+include(Packages.cmake)

@@ -52,10 +52,20 @@ class BoundedServer final : public httplib::Server {
     os::Deadline write_deadline_ = os::Clock::now() + std::chrono::seconds(10);
   };
 
+  /// Later releases of the library take both ends' addresses too.
+  template <class Server>
+  static bool answer(Server& server, Exchange& exchange) {
+    bool is_closed = false;
+    if constexpr (requires { server.process_request(exchange, true, is_closed, nullptr); }) {
+      return server.process_request(exchange, true, is_closed, nullptr);
+    } else {
+      return server.process_request(exchange, "", 0, "", 0, true, is_closed, nullptr);
+    }
+  }
+
   bool process_and_close_socket(socket_t socket) override {
     Exchange exchange(socket);
-    bool is_closed = false;
-    const bool is_served = process_request(exchange, true, is_closed, nullptr);
+    const bool is_served = answer(*this, exchange);
     exchange.finish();
     return is_served;
   }

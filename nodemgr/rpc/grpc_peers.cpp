@@ -44,7 +44,7 @@ class GrpcPeers final : public Peers {
     auto queue = builder.AddCompletionQueue();
     grpc::ServerCompletionQueue* const for_server = queue.get();
     server_ = builder.BuildAndStart();
-    completions_.emplace(loop_, std::move(queue));
+    completions_ = std::make_unique<control::Completions>(loop_, std::move(queue));
     if (!server_) {
       return routes_.explain_failure_to_listen();
     }
@@ -148,7 +148,7 @@ class GrpcPeers final : public Peers {
   std::optional<PeerClient> calling_;
   std::map<NodeId, Followed> followed_;
   std::unique_ptr<grpc::Server> server_;
-  std::optional<control::Completions> completions_;
+  std::unique_ptr<control::Completions> completions_;
 };
 
 }  // namespace

@@ -4,11 +4,18 @@
 mapfile -t product_packages < <(awk '$1 == "build" && $2 != "-" { print $2 }' \
   "$(dirname "${BASH_SOURCE[0]}")/../../cmake/prerequisites.txt")
 product_packages+=(make ccache)
+
+on_debian_12() {
+  grep -qs '^12\.' /etc/debian_version
+}
+
+lint_packages=(clang-format-14 clang-tidy-14 shellcheck flake8 mypy)
 test_packages=(
   "${product_packages[@]}" mold libgtest-dev libgmock-dev librapidcheck-dev
-  iproute2 nftables procps runc strace groff-base
-  mount util-linux openssl python3 clang-format-14 clang-tidy-14 shellcheck flake8 mypy
+  iproute2 nftables procps runc strace groff-base mount util-linux openssl python3
 )
+! on_debian_12 || test_packages+=("${lint_packages[@]}")
+archive_packages=(makeself git openssh-client lintian rpm dpkg-dev file)
 module_packages=(gcc-12 make binutils libelf1 perl xz-utils zstd util-linux)
 kernel_lint_packages=("${module_packages[@]}" sparse)
 guest_packages=("${module_packages[@]}" g++ python3 qemu-system-x86 busybox-static cpio kmod

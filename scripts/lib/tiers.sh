@@ -66,6 +66,12 @@ tier_guests() {
     management_test.Management.test_a_checked_channel_rides_out_pulled_cables_and_silent_failures
 }
 
+tier sia "The archive, on one machine and on hosts with sshd; the packages" "${archive_packages[@]}"
+tier_sia() {
+  build_preset release
+  PORPOISE_BUILD=$build tests/sia/run archive_test cluster_test fault_test package_test service_test
+}
+
 on_demand_tier tsan "The tests under ThreadSanitizer"
 tier_tsan() {
   export TSAN_OPTIONS="halt_on_error=1:${TSAN_OPTIONS-}"
@@ -98,3 +104,20 @@ on_demand_tier guests-6.12 "All of that on Linux 6.12 instead of 6.1" \
 tier_guests-6.12() {
   PORPOISE_GUEST_KERNEL=6.12 tier_guests-all
 }
+
+on_demand_tier sia-guests "The archive on guests with systemd: DKMS, reboots, Secure Boot, Redis" \
+  "${archive_packages[@]}" "${guest_packages[@]}" debootstrap e2fsprogs
+tier_sia-guests() {
+  build_preset release
+  PORPOISE_BUILD=$build tests/sia/run guest_test
+}
+
+on_demand_tier distros "The README, the archive and the packages on a bare Debian 12 and 13" \
+  "${archive_packages[@]}" debootstrap
+tier_distros() {
+  build_preset release
+  PORPOISE_BUILD=$build tests/sia/run distribution_test
+}
+
+only_on_debian_12 "whose linters the code is kept clean for" lint
+only_on_debian_12 "whose kernels the guests boot" guests guests-all guests-6.12 sia-guests

@@ -149,6 +149,11 @@ Result<std::vector<NodeId>> list_nodes(const fs::path& dir) {
       nodes.push_back(*node);
     }
   }
+  if (error == std::errc::permission_denied && dir == kSystemRuntimeDir) {
+    return fail(Errc::permission_denied,
+                "this user may not enter {}; ask the admin to add it to the group porpoise",
+                dir.native());
+  }
   if (error && error != std::errc::no_such_file_or_directory) {
     return fail_errno(error.value(), "read the runtime directory {}", dir.native());
   }

@@ -1,3 +1,5 @@
+import os
+import shutil
 import unittest
 
 from toy_project import CMAKE_LISTS, GREETING, MAIN, ToyProject
@@ -6,6 +8,8 @@ BAD_NAME = "inline int BadName() { return 1; }\n"
 ONLY_C = "int first(void* new) {\n  int* numbers = new;\n  return *numbers;\n}\n"
 
 
+@unittest.skipUnless(shutil.which("clang-tidy-14") or os.environ.get("CI") == "true",
+                     "it needs Debian 12's linters")
 class LintScript(ToyProject):
     def lint(self, path="src", succeeds=True):
         return self.run_script("lint", self.checkout / path, succeeds=succeeds)

@@ -19,7 +19,7 @@ std::string os_release(const std::string& key) {
   const char* const file = is_there("/etc/os-release") ? "/etc/os-release" : "/usr/lib/os-release";
   for (const std::string& line : control::split(contents_of(file), "\n")) {
     if (line.starts_with(key + "=")) {
-      return control::join(control::split(line.substr(key.size() + 1), "\"'/"), "");
+      return control::join(control::split(line.substr(key.size() + 1), "\"'"), "");
     }
   }
   return "";

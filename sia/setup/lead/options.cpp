@@ -55,9 +55,9 @@ struct Typed {
 void declare_hosts(CLI::App& app, Options& options, Typed& typed) {
   app.option_defaults()->group("Hosts");
   app.add_option("--nodes", typed.nodes, "The nodes, in the order of their cables")
-      ->type_name("[USER@]HOST,...");
+      ->option_text("[USER@]HOST,...");
   app.add_option("--frontend", typed.frontend,
-                 "The network manager's host (default: the one that is, or the first node)")
+                 "The network manager's host (default: the first node)")
       ->type_name("HOST");
   app.add_option("--build-host", typed.build_host,
                  "The machine that compiles (default: the first host of each kind)")
@@ -87,20 +87,20 @@ void declare_installation(CLI::App& app, Options& options) {
   app.add_flag("--virtual-ntb", options.with_virtual_ntb,
                "The hosts are QEMU guests, and their ivshmem devices are NTBs");
   add_choice(app, "--access", options.access, {"all", "group"},
-             "Who may use the fabric: all users (the default), or the group porpoise");
+             "Who may use the fabric: all (the default), or the group porpoise");
   app.add_option("--config", options.node_folder, "This node's folder, from the frontend's nodes/")
       ->check(CLI::ExistingDirectory.description(""))
       ->type_name("DIR");
   app.add_flag("--purge", options.purges, "Remove the configuration, keys, logs and group too");
   app.add_option("--cmake-option", options.cmake_options, "For the build, as --cmake-option=-DX=Y")
       ->allow_extra_args(false)
-      ->type_name("OPTION");
+      ->option_text("OPTION");
 }
 
 void declare_cluster(CLI::App& app, Options& options) {
   app.option_defaults()->group("A new cluster");
   add_choice(app, "--fabric", options.fabric, {"ntb", "shm"},
-             "The default is ntb, or shm for one host or its containers if there is no card");
+             "ntb, unless one host or its containers have no card");
   app.add_option("--fabrics", options.fabrics, "How many independent fabrics (default: 1)")
       ->check(CLI::Range(1, 8).description(""))
       ->type_name("N");

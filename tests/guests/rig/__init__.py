@@ -9,7 +9,7 @@ from .errors import CommandFailed, CommandTimedOut, GuestDown, KernelFault, RigE
 from .guest import Guest
 from .guests import Guests
 from .job import Job, Result
-from .options import CHIPS, Options, device_name
+from .options import CHIPS, Disk, Options, device_name
 
-__all__ = ["CHIPS", "CommandFailed", "CommandTimedOut", "Guest", "GuestDown", "Guests", "Job",
-           "KernelFault", "Options", "Result", "RigError", "device_name"]
+__all__ = ["CHIPS", "CommandFailed", "CommandTimedOut", "Disk", "Guest", "GuestDown", "Guests",
+           "Job", "KernelFault", "Options", "Result", "RigError", "device_name"]

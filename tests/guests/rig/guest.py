@@ -62,6 +62,12 @@ class Guest:
         self.power_on()
         self.wait_until_booted()
 
+    def shut_down(self) -> None:
+        """In good order, for a guest with a disk and systemd."""
+        life = self._lives[-1]
+        if not life.end_with("systemctl poweroff", BOOT_TIMEOUT):
+            raise RigError(f"{self.name} did not shut down. Its log ends:\n{life.log_tail()}")
+
     def kill(self) -> None:
         """Cuts the power."""
         if self._lives:

@@ -23,6 +23,7 @@ class Image:
         self.kernel = (kernel_folder / "vmlinux").open("rb")
         self.ramdisk = ramdisk.open("rb")
         self.remapper = remapper.open("rb")
+        self.agent = remapper.with_name("agent")
 
     def close(self) -> None:
         for file in (self.kernel, self.ramdisk, self.remapper):

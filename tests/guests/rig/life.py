@@ -72,6 +72,13 @@ class Life:
         self._process.kill()
         self._thread.join()
 
+    def end_with(self, command: str, timeout: float) -> bool:
+        """False if the guest still runs."""
+        self.killed = True
+        self.agent.start(command, stream=False, stdin=False)
+        self._thread.join(timeout)
+        return not self.running
+
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .errors import RigError
 from .layout import MAX_PORTS
@@ -34,6 +35,15 @@ def default_kernel() -> str:
 
 
 @dataclass(frozen=True)
+class Disk:
+    """An installed system, which must start the rig's agent by itself."""
+    image: Path
+    kernel: Path
+    ramdisk: Path
+    ssh_port: int  # On the host's loopback. It leads to 10.0.2.15, on the guest's last interface.
+
+
+@dataclass(frozen=True)
 class Options:
     count: int = 2
     adapters: int = 1
@@ -43,6 +53,7 @@ class Options:
     memory_mib: int = 1024
     cpus: int = 1
     kernel_arguments: str = ""
+    disks: tuple[Disk, ...] = ()  # Without them, the guests' root is the host's.
 
     def __post_init__(self) -> None:
         self._require("count", 2 <= self.count <= MAX_PORTS, f"2 to {MAX_PORTS}")
@@ -53,6 +64,7 @@ class Options:
                       "a power of two from 1 to 4096")
         self._require("memory_mib", self.memory_mib >= 256, "256 or more")
         self._require("cpus", 1 <= self.cpus <= 8, "1 to 8")
+        self._require("disks", len(self.disks) in (0, self.count), "none, or one for each guest")
 
     def _require(self, name: str, holds: bool, wanted: str) -> None:
         if not holds:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import layout
-from .options import FIRST_ADAPTER_SLOT, Options
+from .options import FIRST_ADAPTER_SLOT, Disk, Options, host_name
 
 KERNEL_ARGUMENTS = [
     "console=ttyS0 loglevel=5 printk.devkmsg=on panic=-1",
@@ -63,12 +63,22 @@ def device_arguments(index: int, descriptors: Descriptors) -> list[str]:
     return words
 
 
+def disk_arguments(disk: Disk) -> list[str]:
+    return ["-drive", f"file={disk.image},format=raw,if=virtio,cache=unsafe",
+            "-netdev", f"user,id=admin,restrict=on,hostfwd=tcp:127.0.0.1:{disk.ssh_port}-:22",
+            "-device", "virtio-net-pci,netdev=admin,romfile=",
+            "-kernel", str(disk.kernel), "-initrd", str(disk.ramdisk)]
+
+
 def command_line(index: int, options: Options, settings: Path,
                  descriptors: Descriptors) -> list[str]:
     """The guest's console goes to standard output."""
     # modprobe reads the chip from here, so that it outlasts a reload of the driver.
     arguments = [*KERNEL_ARGUMENTS, f"ntb_hw_ivshmem.chip={options.chip}",
                  f'rig_settings="{settings}"', options.kernel_arguments]
+    boot = ["-kernel", path_of(descriptors.kernel), "-initrd", path_of(descriptors.ramdisk)]
+    if options.disks:
+        boot = disk_arguments(options.disks[index])
+        arguments.append(f"root=/dev/vda rw net.ifnames=0 systemd.hostname={host_name(index)}")
     return ["qemu-system-x86_64", *machine_arguments(options, descriptors.ram),
-            *device_arguments(index, descriptors), "-kernel", path_of(descriptors.kernel),
-            "-initrd", path_of(descriptors.ramdisk), "-append", " ".join(arguments)]
+            *device_arguments(index, descriptors), *boot, "-append", " ".join(arguments)]

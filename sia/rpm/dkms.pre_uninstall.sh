@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+dkms remove -m porpoise -v @PROJECT_VERSION@ --all || :
