@@ -12,7 +12,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # The build tree has the shape of an installed one, so programs find each other in both.
 if(PROJECT_IS_TOP_LEVEL)
-  set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed")
+  # As a PATH, a user's -DCMAKE_INSTALL_LIBDIR=lib64 would be made absolute.
+  set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed")
 endif()
 include(GNUInstallDirs)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -111,7 +111,8 @@ class Case(archives.Case):
     def plug_in(self, host):
         address = re.search(rf"(\S+) {host.name}\n", self.hosts_file())[1]
         call("nsenter", "--net", "--target", self.admin.pid, "ip", "link", "add", host.name, "up",
-             "master", "cluster", "type", "veth", "peer", "eth0", "netns", host.pid, env=ENVIRONMENT)
+             "master", "cluster", "type", "veth", "peer", "eth0", "netns", host.pid,
+             env=ENVIRONMENT)
         host.shell(f"ip address add {address}/24 dev eth0; ip link set eth0 up; ip link set lo up")
         host.write("/etc/hosts", self.hosts_file())
 

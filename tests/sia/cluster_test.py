@@ -165,7 +165,8 @@ class Cluster(cluster.Case):
         self.setup_on(alpha, "--install-frontend", "--batch", "--nodes", "alpha,beta", "--fabric",
                       "shm")
         shutil.copytree(alpha.path("/etc/porpoise/nodes/node-8"), beta.path("/mnt/node-8"))
-        self.assertIn("run this again with --config", self.setup_on(beta, "--install-node", "--batch"))
+        self.assertIn("run this again with --config",
+                      self.setup_on(beta, "--install-node", "--batch"))
         self.setup_on(beta, "--install-node", "--batch", "--config", "/mnt/node-8")
         self.setup_on(alpha, "--install-node", "--batch", "--config", "/etc/porpoise/nodes/node-4")
         self.assertEqual(self.releases(alpha), {"alpha": RELEASE, "beta": RELEASE})
@@ -180,7 +181,8 @@ class Cluster(cluster.Case):
         heard, start = "", 0
         for cue, answer in [*script, ("The log is", "")]:
             while cue not in heard[start:]:
-                self.assertTrue(process.poll() is None or select.select([ours], [], [], 0)[0], heard)
+                self.assertTrue(process.poll() is None or select.select([ours], [], [], 0)[0],
+                                heard)
                 if select.select([ours], [], [], 1)[0]:
                     heard += os.read(ours, 4096).decode(errors="replace")
             start = heard.index(cue, start) + len(cue)

@@ -88,8 +88,8 @@ class Checks:
             self.assertRegex(modules, rf"(?m)^{name}\.ko")
 
         self.shell("apt-get -qq purge porpoise")
-        self.assertEqual(self.shell("find /etc /usr /var/lib/dkms -iname '*porpoise*' -o -name 'dis_*'"
-                                    " -o -name 'libsisci*'"), "")
+        self.assertEqual(self.shell("find /etc /usr /var/lib/dkms -iname '*porpoise*' "
+                                    "-o -name 'dis_*' -o -name 'libsisci*'"), "")
 
 
 class Debian12(Checks, archives.Case):

@@ -1,4 +1,4 @@
-"""Each fault stops the run with the host, the cause and the cure, and leaves no half of anything."""
+"""Each fault stops the run with the host, the cause and the cure, and leaves nothing half done."""
 
 import os
 import signal

@@ -37,7 +37,8 @@ class InGuests(guests.Case):
         hardening = server.run(f"systemctl show -p {HARDENING} redis-server").stdout
         self.assertIn("NoNewPrivileges=yes", hardening)
         server.run("porpoise sockets enable redis-server --now", 180)
-        self.assertEqual(server.run(f"systemctl show -p {HARDENING} redis-server").stdout, hardening)
+        self.assertEqual(server.run(f"systemctl show -p {HARDENING} redis-server").stdout,
+                         hardening)
         self.assert_redis_uses_the_fabric(server, client)
 
     def assert_redis_uses_the_fabric(self, server, client):

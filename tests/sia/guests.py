@@ -71,7 +71,8 @@ class Case(archives.Case):
         self.admit_the_admin(model)
         model.write("/etc/hosts", "127.0.0.1 localhost\n10.77.0.4 node4\n10.77.0.8 node8\n")
         model.write("/etc/systemd/system/rig.service", RIG_UNIT)
-        model.shell("rm -f /etc/hostname; ln -s ../rig.service /etc/systemd/system/multi-user.target.wants")
+        model.shell("rm -f /etc/hostname; "
+                    "ln -s ../rig.service /etc/systemd/system/multi-user.target.wants")
         with contextlib.closing(Image("6.1")) as image:
             shutil.copy(image.agent, model.path("/usr/local/sbin/rig-agent"))
         model.shell("mkdir /run/root; mount --bind / /run/root")

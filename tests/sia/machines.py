@@ -11,6 +11,7 @@ from archives import CACHE, ROOT, call
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
                "HOME": "/root", "DEBIAN_FRONTEND": "noninteractive"}
+INSTALL = 'apt-get -qq update; apt-get -qq --no-install-recommends install "$@"'
 BUILD_PACKAGES = [line.split()[1] for line in
                   (ROOT / "cmake/prerequisites.txt").read_text().splitlines()
                   if line.startswith("build ") and line.split()[1] != "-"]
@@ -54,7 +55,7 @@ class Machine:
         self.shell('mkdir -p "${1%/*}"; cat >"$1"', name, input=text)
 
     def install(self, *packages):
-        self.shell('apt-get -qq update; apt-get -qq --no-install-recommends install "$@"', *packages)
+        self.shell(INSTALL, *packages)
 
     def additions(self):
         """The paths that its base lacks, and what is in /run."""
@@ -87,8 +88,7 @@ def debian_root(suite, packages=(), script=""):
         call("cp", "-a", debian_root(suite), draft)
         call("unshare", "--mount", "--pid", "--fork", "sh", "-ec",
              'mount -t proc proc "$0/proc"; exec chroot "$0" "$@"', draft, "sh", "-ec",
-             f'apt-get -qq update; apt-get -qq --no-install-recommends install "$@"\n{script}\n'
-             "apt-get clean", "sh", *packages, env=ENVIRONMENT)
+             f"{INSTALL}\n{script}\napt-get clean", "sh", *packages, env=ENVIRONMENT)
     else:
         call("unshare", "--mount", "debootstrap", "--variant=minbase", suite, draft,
              env={**os.environ, **ENVIRONMENT})

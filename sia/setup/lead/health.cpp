@@ -21,9 +21,9 @@ Result<> show_test(Crew& crew, const Host& host, const Result<Verdict>& asked) {
 
 }  // namespace
 
-bool Health::runs_this_release(unsigned node) const {
+bool Health::has_this_release(unsigned node) const {
   const auto found = nodes.find(node);
-  return found != nodes.end() && found->second.is_running &&
+  return found != nodes.end() && (found->second.is_running || found->second.cannot_start) &&
          found->second.release == this_release();
 }
 
@@ -35,7 +35,9 @@ Result<Health> health_seen_by(Host& watcher) {
   }
   Health health{status.at("state"), status.value(Json::json_pointer("/fabrics/0/kind"), "")};
   for (const Json& node : status.at("nodes")) {
-    health.nodes[node.at("node")] = {node.value("running", false), node.value("version", "")};
+    health.nodes[node.at("node")] = {node.value("running", false),
+                                     node.value("condition", "") == "faulty",
+                                     node.value("version", "")};
   }
   for (const Json& finding : status.at("findings")) {
     if (finding.at("state") != "UP") {

@@ -10,6 +10,7 @@ namespace porpoise::sia {
 struct Health {
   struct Node {
     bool is_running = false;
+    bool cannot_start = false;  ///< Its daemon calls in, but has no adapter to serve with.
     std::string release{};
   };
 
@@ -19,7 +20,8 @@ struct Health {
   /// What keeps the state from UP: by cause and node, the text with its cure.
   std::map<std::string, std::string> faults{};
 
-  [[nodiscard]] bool runs_this_release(unsigned node) const;
+  /// Whether the node's daemon calls in, and is of this release.
+  [[nodiscard]] bool has_this_release(unsigned node) const;
 };
 
 Result<Health> health_seen_by(Host& watcher);

@@ -171,8 +171,10 @@ Result<std::string> finish_cluster(Crew& crew) {
   };
   const Health health =
       TRY(await_health(crew, frontend, "The cluster was not UP", [&](const Health& now) {
-        const Hosts absent = those_of(
-            crew.nodes(), [&](const Host& node) { return !now.runs_this_release(node.node_id); });
+        const Hosts absent = those_of(crew.nodes(), [&](const Host& node) {
+          return !now.has_this_release(node.node_id) ||
+                 (has_card(crew, node) && now.nodes.at(node.node_id).cannot_start);
+        });
         return absent.empty() && !now.fabric.empty() && (now.state == "UP" || lacks_cards(now));
       }));
   if (health.state != "UP") {

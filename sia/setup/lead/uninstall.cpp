@@ -35,16 +35,21 @@ Result<std::string> uninstall(Crew& crew) {
   if (std::error_code ignored; purges && !build_cache().empty()) {
     std::filesystem::remove_all(build_cache(), ignored);
   }
+  const bool ends_cluster = !those_of(systems, [](const Host& host) {
+                               return host.facts.membership.has_cluster;
+                             }).empty();
   for (const Host* host : systems) {
-    if (const Membership& own = host->facts.membership;
-        own.node != 0 && crew.frontend() == nullptr) {
+    if (const Membership& own = host->facts.membership; own.node != 0 && !ends_cluster) {
       crew.report.note(host->name(), fmt::format("if it is to leave its cluster for good, run "
                                                  "`porpoise node remove {}` on the frontend",
                                                  own.node));
     }
   }
-  return installed.empty() ? "Porpoise was not installed."
-                           : fmt::format("Porpoise is removed from {}.", names_of(installed));
+  if (!installed.empty()) {
+    return fmt::format("Porpoise is removed from {}.", names_of(installed));
+  }
+  return purges && !systems.empty() ? "Porpoise was not installed. Any configuration is removed."
+                                    : "Porpoise was not installed.";
 }
 
 }  // namespace porpoise::sia

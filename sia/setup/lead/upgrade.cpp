@@ -25,7 +25,7 @@ Result<> check_health(Crew& crew, Host& host, const Health& before) {
   const bool is_member = host.is_node && host.node_id != 0;
   const Health after =
       TRY(await_health(crew, watcher, "the cluster was not as healthy as before", [&](auto& now) {
-        return (!is_member || now.runs_this_release(host.node_id)) &&
+        return (!is_member || now.has_this_release(host.node_id)) &&
                std::all_of(now.faults.begin(), now.faults.end(),
                            [&](const auto& fault) { return before.faults.contains(fault.first); });
       }));
