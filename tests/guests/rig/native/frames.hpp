@@ -16,7 +16,7 @@
 
 namespace guest_rig {
 
-constexpr std::uint16_t kAgentPort = 22;
+constexpr std::uint16_t kAgentPort = 2222;
 
 // Jobs share the host's port, where a write is indivisible if it is under 32 KiB.
 constexpr std::size_t kChunkBytes = 16 * 1024;
