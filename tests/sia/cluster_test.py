@@ -100,6 +100,7 @@ class Cluster(cluster.Case):
         traffic.assert_flows_on_the_fabric()
         identities = self.identities()
         beta.write("/opt/DIS/bin/site-tool", "mine")
+        beta.shell("install -d -m 2750 -o operator1 /opt/DIS/share/private")
         self.assertIn("use --upgrade", self.install(release=next_archive(), status=1))
 
         beta.write(SABOTAGE, "")
@@ -118,6 +119,7 @@ class Cluster(cluster.Case):
         self.assertEqual(self.identities(), identities)
         traffic.assert_flows_on_the_fabric()
         traffic.stop()
+        self.assertEqual(beta.shell("stat -c '%a %U' /opt/DIS/share/private"), "2750 operator1\n")
 
         said = self.setup("--uninstall", "--batch", "--frontend", "alpha")
         self.assertIn("beta: /opt/DIS stays", said)
@@ -153,6 +155,10 @@ class Cluster(cluster.Case):
         alpha, _ = self.start_hosts(["alpha", "beta"], share_memory=False)
         self.assertIn("do not share /run/porpoise",
                       self.install("alpha,beta", "--fabric", "shm", status=1))
+        self.install("alpha")
+        self.assertIn("alpha: its cluster has the shm fabric, but this run needs ntb",
+                      self.install("alpha,beta", status=1))
+        self.purge("alpha")
         self.assertIn("with no NTB card in alpha, beta, the cluster is FAILED",
                       self.install("alpha,beta"))
         self.assertEqual({each["cause"] for each in self.ask(alpha, "status")["findings"]},
@@ -169,6 +175,9 @@ class Cluster(cluster.Case):
                       self.setup_on(beta, "--install-node", "--batch"))
         self.setup_on(beta, "--install-node", "--batch", "--config", "/mnt/node-8")
         self.setup_on(alpha, "--install-node", "--batch", "--config", "/etc/porpoise/nodes/node-4")
+        self.assertIn("it is node 4, and that folder is node 8's",
+                      self.setup_on(alpha, "--install-node", "--batch", "--config",
+                                    "/etc/porpoise/nodes/node-8", check=False))
         self.assertEqual(self.releases(alpha), {"alpha": RELEASE, "beta": RELEASE})
 
     def converse(self, words, script):

@@ -36,6 +36,8 @@ class Faults(cluster.Case):
         known = self.home / "known_hosts"
         known.write_text(known.read_text().replace("alpha", "alpha,10.79.0.4"))
         self.assert_stops("alpha,10.79.0.4", saying=["alpha and 10.79.0.4 are one host"])
+        self.install("alpha")
+        self.assert_stops("10.79.0.4", saying=["it is node 4 already, which the cluster calls alpha"])
         beta.write("/etc/hosts", "10.79.0.8 beta\n")
         beta.write("/etc/nsswitch.conf", "hosts: files\n")
         self.assert_stops("alpha,beta", saying=["beta: it cannot look up alpha; .*/etc/hosts"])
@@ -83,6 +85,17 @@ class Faults(cluster.Case):
         beta.run("nft", "flush ruleset")
         self.assertIn("The cluster is UP", self.install("alpha,beta"))
 
+    def test_a_removal_that_fails_on_a_node_can_be_finished_from_the_frontend(self):
+        _, beta = self.start_hosts(["alpha", "beta"])
+        self.install("alpha,beta", "--prefix", "/srv/dis")
+        words = ["--uninstall", "--purge", "--batch", "--frontend", "alpha"]
+        environment = {**self.environment, "XDG_CACHE_HOME": str(self.home / "cache")}
+        beta.shell("mount --bind /bin/false /usr/sbin/ldconfig")
+        self.assertIn("FAILED: beta", self.setup(*words, status=1, env=environment))
+        beta.shell("umount /usr/sbin/ldconfig")
+        self.setup(*words, env=environment)
+        self.assert_pristine()
+
     def run_until(self, cue, *words, release=None):
         process = self.start(self.command("--batch", "--nodes", ALL, *words, release=release),
                              env=self.environment)
@@ -106,6 +119,22 @@ class Faults(cluster.Case):
         self.install()
         self.purge()
         self.assert_pristine()
+
+    def test_a_host_undoes_its_step_if_the_installing_machine_goes_without_a_word(self):
+        alpha, _, _ = self.start_hosts()
+        self.install()
+        process = self.run_until("beta: checking its health", "--upgrade", release=next_archive())
+        os.killpg(process.pid, signal.SIGSTOP)
+        self.admin.shell("cd /proc/sys/net/ipv4; echo 1 >tcp_orphan_retries; echo 1 >tcp_retries2")
+        self.admin.run("nft", "add table inet wall; add chain inet wall out { type filter hook "
+                       "output priority 0; }; add rule inet wall out oif cluster tcp dport 22 drop")
+        installer = [pid for pid, line in self.admin.processes().items() if "ssh" in line]
+        self.admin.shell('kill -KILL "$@" || true', *installer)
+        wait_for(lambda: not self.admin.shell("ss -Htn"), "the connections to be forgotten")
+        self.admin.run("nft", "flush ruleset")
+        self.await_no_agent()
+        self.assertEqual(self.releases(alpha),
+                         {"alpha": NEXT_RELEASE, "beta": RELEASE, "gamma": RELEASE})
 
     def test_an_upgrade_survives_the_death_of_either_end(self):
         alpha, beta, gamma = self.start_hosts()

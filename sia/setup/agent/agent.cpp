@@ -1,6 +1,7 @@
 #include "sia/setup/agent/agent.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -21,6 +22,7 @@ namespace porpoise::sia {
 namespace {
 
 constexpr std::string_view kScratchName = "porpoise-setup.";
+constexpr int kSignOfLifeMilliseconds = 10'000;
 
 int broken_pipe = -1;
 
@@ -34,6 +36,18 @@ void treat_signals_as_hang_up() {
     std::ignore = std::signal(signal, [](int) { ::dup2(broken_pipe, STDIN_FILENO); });
   }
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
+}
+
+/// Only by sending does sshd learn that the lead's machine has gone without a word.
+Result<Json> next_request() {
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  while (::poll(&input, 1, kSignOfLifeMilliseconds) <= 0) {
+    // The lead reads only when it has asked, so this must never wait for room.
+    if (pollfd output{STDOUT_FILENO, POLLOUT, 0}; ::poll(&output, 1, 0) == 1) {
+      tell_detail("");
+    }
+  }
+  return receive_message(STDIN_FILENO);
 }
 
 /// What we install and start must not depend on whose login this is.
@@ -187,7 +201,7 @@ int serve_lead() {
   std::ignore = control::write_all(STDOUT_FILENO, kAgentGreeting, "");
   std::ignore = send_message(STDOUT_FILENO, {{said::kReply, host_identity()}});
   Agent agent;
-  while (const Result<Json> request = receive_message(STDIN_FILENO)) {
+  while (const Result<Json> request = next_request()) {
     std::ignore = send_message(STDOUT_FILENO, reply_to(*request, agent));
   }
   agent.go_back();

@@ -193,6 +193,11 @@ Result<> Dkms::install(const ModuleBundle& bundle, Undo& undo) const {
   TRY(perform("give DKMS the modules",
               {.words = {"dkms", "ldtarball", "--force", "--archive", archive}}));
   TRY(perform("install the modules", {.words = dkms("install", version_, kernel)}));
+  if (!control::exists(headers_of(bundle.kernel))) {
+    tell_note(
+        "with no kernel headers, DKMS cannot build for a later kernel; after installing one, run "
+        "--upgrade before you boot it");
+  }
   return {};
 }
 

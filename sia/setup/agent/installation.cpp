@@ -238,7 +238,13 @@ Result<> Installation::start_services(const Activate& request) {
     TRY(start_service(network_manager_, is_new_release));
   }
   if (record_.is_node && control::systemd_runs()) {
-    TRY(start_service(driver_loader_, false));
+    const Result<> loaded = start_service(driver_loader_, false);
+    if (record_.has_modules) {
+      TRY(loaded);
+    } else if (!loaded) {
+      tell_note(
+          "dis_sisci finds no modules for the NTB card; install them, or the node stays down");
+    }
   }
   if (record_.is_node && membership.node != 0) {
     TRY(start_service(node_manager_, is_new_release || !request.node_files.empty()));
@@ -290,9 +296,10 @@ Result<> Installation::remove_from_system() {
   }
   remove_drop_ins();
   remove_runtime_files(read_membership().node, record_.is_frontend);
-  // The link to the prefix is the first, and goes last.
-  for (auto path = record_.outside.rbegin(); path != record_.outside.rend(); ++path) {
-    remove_system_file(*path, prefix_.path());
+  for (const std::string& path : record_.outside) {
+    if (path != kPrefixLink) {
+      remove_system_file(path, prefix_.path());
+    }
   }
   return announce_system_files();
 }
@@ -315,6 +322,11 @@ Result<> Installation::uninstall(bool purges) {
     }
     tell_progress(fmt::format("removing {}", prefix_.path().native()));
     prefix_.vacate(record_);
+    // Last, since a run that has to finish this one finds the prefix by it.
+    if (record_.is_system) {
+      remove_system_file(kPrefixLink, prefix_.path());
+      remove_folders(record_.folders);
+    }
     if (!names_in(prefix_.path()).empty()) {
       tell_note(
           fmt::format("{} stays, with files that are not Porpoise's", prefix_.path().native()));

@@ -1,6 +1,7 @@
 #include "sia/setup/agent/prefix.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cstdio>
 #include <thread>
@@ -24,6 +25,20 @@ Words files_under(const fs::path& folder, const fs::path& base) {
   }
   std::sort(files.begin(), files.end());
   return files;
+}
+
+/// A file by a link, and a folder by an empty one with its owner and mode.
+bool duplicate(const fs::path& from, const fs::path& to) {
+  struct stat status {};
+  if (::lstat(from.c_str(), &status) != 0) {
+    return false;
+  }
+  if (!S_ISDIR(status.st_mode)) {
+    return ::link(from.c_str(), to.c_str()) == 0;
+  }
+  return (::mkdir(to.c_str(), 0700) == 0 || errno == EEXIST) &&
+         ::chown(to.c_str(), status.st_uid, status.st_gid) == 0 &&
+         ::chmod(to.c_str(), status.st_mode & ALLPERMS) == 0;
 }
 
 /// Either may be absent. Doing it again undoes it.
@@ -108,9 +123,12 @@ Result<> Prefix::write_record(const Record& record) const {
 
 Result<> Prefix::claim(Record& record) {
   if (is_ours()) {
-    return lock_ ? Result<>()
-                 : fail(Errc::id_in_use, "another installer has begun in {}; wait for it",
-                        path_.native());
+    return lock_
+               ? Result<>()
+               : fail(Errc::id_in_use,
+                      "another installer has begun in {}; wait for it, or if the hosts share that "
+                      "folder, give a --prefix on each one's own disk",
+                      path_.native());
   }
   add_new(record.folders, missing_folders_above(own_folder()));
   TRY(control::make_directory(own_folder()));
@@ -133,13 +151,17 @@ Result<Words> Prefix::stage(const Bundle& bundle) const {
 }
 
 Result<> Prefix::carry_over(const std::string& top, const Words& own_files) const {
-  for (const std::string& file : files_under(path_ / top, path_)) {
-    if (has(own_files, file)) {
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path_ / top)) {
+    const std::string name = entry.path().lexically_relative(path_);
+    const bool is_own = std::any_of(own_files.begin(), own_files.end(), [&](const auto& file) {
+      return file == name || file.starts_with(name + "/");
+    });
+    if (is_own) {
       continue;
     }
-    TRY(control::make_directory((stage_folder() / file).parent_path()));
-    if (::link((path_ / file).c_str(), (stage_folder() / file).c_str()) != 0) {
-      return fail_errno(errno, "keep {}, which is not Porpoise's", (path_ / file).native());
+    TRY(control::make_directory((stage_folder() / name).parent_path()));
+    if (!duplicate(entry.path(), stage_folder() / name)) {
+      return fail_errno(errno, "keep {}, which is not Porpoise's", entry.path().native());
     }
   }
   return {};

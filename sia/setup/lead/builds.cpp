@@ -37,6 +37,17 @@ void write_cached(const fs::path& file, const Bundle& bundle) {
   }
 }
 
+/// The same host in every run, since it signs, and the nodes may have enrolled its key.
+Host* module_builder(const Crew& crew, const std::string& platform, const std::string& kernel) {
+  const auto has_that_kernel = [&](const Host& host) {
+    const Words& kernels = host.facts.kernels;
+    return host.is_node && host.facts.platform == platform &&
+           std::find(kernels.begin(), kernels.end(), kernel) != kernels.end();
+  };
+  return crew.build_host() != nullptr ? crew.build_host()
+                                      : those_of(crew.targets(), has_that_kernel).front();
+}
+
 }  // namespace
 
 fs::path build_cache() {
@@ -89,7 +100,8 @@ Result<Builds> Builds::plan(Crew& crew) {
       builds.user_spaces_[platform] = {cached ? nullptr : builder, cached.value_or(Bundle())};
     }
     for (const std::string& kernel : builds.kernels_lacking(*host)) {
-      builds.modules_.emplace(std::pair(platform, kernel), Modules{builder});
+      builds.modules_.emplace(std::pair(platform, kernel),
+                              Modules{module_builder(crew, platform, kernel)});
     }
   }
   return builds;

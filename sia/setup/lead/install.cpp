@@ -55,6 +55,48 @@ Words cluster_arguments(const Options& options, const std::optional<Address>& ma
   return words;
 }
 
+/// A cluster keeps its configuration, so that must suit the hosts and the options.
+Result<> check_kept_fabric(const Crew& crew) {
+  Host& frontend = *crew.frontend();
+  if (!frontend.facts.membership.has_cluster || !frontend.facts.is_current) {
+    return {};
+  }
+  const std::string kept = TRY(health_seen_by(frontend)).fabric;
+  const std::string needed = can_share_memory(crew.nodes()) ? crew.options.fabric : "ntb";
+  if (kept.empty() || needed.empty() || kept == needed) {
+    return {};
+  }
+  return fail(
+      Errc::invalid_state,
+      "{}: its cluster has the {} fabric, but this run needs {}; write \"{}\" for \"{}\" in "
+      "/etc/porpoise/cluster.toml there and run `porpoise config apply`, or "
+      "--uninstall --purge first",
+      frontend.name(), kept, needed, needed, kept);
+}
+
+std::string manager_of(const Membership& own) {
+  return own.manager.empty() ? "another host" : own.manager.substr(0, own.manager.rfind(':'));
+}
+
+Result<> check_membership(const Membership& cluster, const Host& host) {
+  const Membership& own = host.facts.membership;
+  if (!own.authority.empty() && (own.authority != cluster.authority || !cluster.has_cluster)) {
+    return fail(Errc::id_in_use,
+                "its /etc/porpoise belongs to the cluster of {}; name that host with --frontend, "
+                "or run --uninstall --purge for this one first",
+                manager_of(own));
+  }
+  for (const Member& member : cluster.members) {
+    if (member.key == own.key && &member != find_member(cluster, host.address().in_config())) {
+      return fail(Errc::id_in_use,
+                  "it is node {} already, which the cluster calls {}; give that name, or change it "
+                  "in cluster.toml first",
+                  member.node, member.host);
+    }
+  }
+  return {};
+}
+
 Result<> check_newcomer(const Crew& crew, const Host& host) {
   const Facts& facts = host.facts;
   if (!facts.installed.release.empty() && facts.installed.sources != crew.payload.checksum) {
@@ -68,17 +110,9 @@ Result<> check_newcomer(const Crew& crew, const Host& host) {
                 "add those to DNS or its /etc/hosts, or give addresses",
                 control::join(facts.unknown_names, ", "));
   }
-  const Membership& own = facts.membership;
-  if (crew.options.mode == Mode::install_all && !own.authority.empty() &&
-      (own.authority != crew.frontend()->facts.membership.authority ||
-       !crew.frontend()->facts.membership.has_cluster)) {
-    return fail(
-        Errc::id_in_use,
-        "its /etc/porpoise belongs to the cluster of {}; name that host with --frontend, "
-        "or run --uninstall --purge for this one first",
-        own.manager.empty() ? "another host" : own.manager.substr(0, own.manager.rfind(':')));
-  }
-  return {};
+  return crew.options.mode == Mode::install_all
+             ? check_membership(crew.frontend()->facts.membership, host)
+             : Result<>();
 }
 
 void note_shortcomings(Crew& crew, const Builds& builds) {
@@ -204,11 +238,33 @@ Result<Files> read_node_folder(const std::filesystem::path& folder) {
   return files;
 }
 
+unsigned node_of(const Files& folder) {
+  return Json::parse(folder.at("node.json")).value("node", 0U);
+}
+
+/// A node's key is nowhere else, so another's must not replace it.
+Result<> check_same_node(const Membership& own, const Files& folder) {
+  if (!own.authority.empty() && own.authority != folder.at("ca.pem")) {
+    return fail(Errc::id_in_use,
+                "its /etc/porpoise belongs to the cluster of {}, and that folder to another; run "
+                "--uninstall --purge first",
+                manager_of(own));
+  }
+  if (own.node != 0 && own.node != node_of(folder)) {
+    return fail(Errc::id_in_use,
+                "it is node {}, and that folder is node {}'s; give its own, or run --uninstall "
+                "--purge first",
+                own.node, node_of(folder));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::string> install_all(Crew& crew) {
   const Host& frontend = *crew.frontend();
   const std::string fabric = TRY(choose_fabric(crew));
+  TRY(check_kept_fabric(crew));
   const std::string configuration =
       frontend.facts.membership.has_cluster
           ? fmt::format("Keep the configuration on {}, and add the hosts that it lacks.",
@@ -232,6 +288,9 @@ Result<std::string> install_node(Crew& crew) {
                 "--config needs root; or install without it, and run `dis_nodemgr --config-dir`");
   }
   const Files files = folder.empty() ? Files() : TRY(read_node_folder(folder));
+  if (!files.empty()) {
+    TRY(blame(host, check_same_node(host.facts.membership, files)));
+  }
   const std::optional<Builds> builds = TRY(prepare(crew, {"Test it on a private cluster."}));
   if (!builds) {
     return "";
@@ -246,8 +305,7 @@ Result<std::string> install_node(Crew& crew) {
     return "Porpoise is installed. To join a cluster, run this again with --config and this node's "
            "folder from the frontend. To try it alone, run `porpoise demo`.";
   }
-  host.node_id =
-      files.empty() ? host.node_id : Json::parse(files.at("node.json")).value("node", 0U);
+  host.node_id = files.empty() ? host.node_id : node_of(files);
   return "The node is running. Once all are, run `porpoise test` on the frontend.";
 }
 
@@ -267,7 +325,8 @@ Result<std::string> install_frontend(Crew& crew) {
     return "Porpoise is installed. Run this again with --nodes, to make a cluster.";
   }
   return "The network manager is running. Copy each node's folder from /etc/porpoise/nodes to its "
-         "host, and run --install-node --config FOLDER there.";
+         "host, and run --install-node --config FOLDER there. Then delete the folder on both "
+         "hosts, since it holds the node's key.";
 }
 
 }  // namespace porpoise::sia

@@ -3,6 +3,22 @@
 #include "sia/setup/lead/modes.hpp"
 
 namespace porpoise::sia {
+namespace {
+
+/// The frontend goes last: if a node fails, the next run needs its list of the nodes.
+Result<> remove_from_all(const Crew& crew) {
+  const auto remove = [&](Host& host) -> Result<> {
+    TRY(host.ask(Uninstall{crew.options.purges}));
+    host.facts.installed = {};
+    return {};
+  };
+  Host* const frontend = crew.frontend();
+  TRY(on_each(those_of(crew.nodes(), [&](const Host& host) { return &host != frontend; }), remove,
+              {.goes_on = true}));
+  return frontend != nullptr ? blame(*frontend, remove(*frontend)) : Result<>();
+}
+
+}  // namespace
 
 Result<std::string> uninstall(Crew& crew) {
   const bool purges = crew.options.purges;
@@ -25,13 +41,7 @@ Result<std::string> uninstall(Crew& crew) {
     return "";
   }
   crew.report.heading("Removing");
-  TRY(on_each(crew.targets(),
-              [&](Host& host) -> Result<> {
-                TRY(host.ask(Uninstall{purges}));
-                host.facts.installed = {};
-                return {};
-              },
-              {.goes_on = true}));
+  TRY(remove_from_all(crew));
   if (std::error_code ignored; purges && !build_cache().empty()) {
     std::filesystem::remove_all(build_cache(), ignored);
   }

@@ -29,7 +29,13 @@ Result<> check_health(Crew& crew, Host& host, const Health& before) {
                std::all_of(now.faults.begin(), now.faults.end(),
                            [&](const auto& fault) { return before.faults.contains(fault.first); });
       }));
-  if (!is_member || after.state != "UP" || after.fabric.empty() || after.nodes.size() < 2) {
+  if (!is_member || after.nodes.size() < 2) {
+    return {};
+  }
+  if (after.state != "UP" || after.fabric.empty()) {
+    crew.report.note(host.name(), after.fabric.empty()
+                                      ? "its links were not tested, for lack of the frontend"
+                                      : "its links were not tested, as the cluster was not UP");
     return {};
   }
   const Verdict links =
