@@ -68,12 +68,11 @@ Result<> provide_headers(const std::string& kernel) {
   Words packages = packages_for("kernel", kernel);
   const std::string headers = packages.front();
   // Headers that are there may have come from anywhere.
-  const auto has_headers = [&] { return control::exists(headers_of(kernel) / "Makefile"); };
-  const Result<> provided = has_headers() ? Result<>() : provide_tools({headers});
+  const Result<> provided = has_headers(kernel) ? Result<>() : provide_tools({headers});
   if (!provided && provided.error().code() == Errc::out_of_memory) {
     return provided;
   }
-  if (!has_headers()) {
+  if (!has_headers(kernel)) {
     return fail(Errc::not_found,
                 "the headers of Linux {} are missing: there is no {}, and the package {} cannot be "
                 "installed; install the headers, boot a kernel whose headers the distribution "
@@ -193,11 +192,6 @@ Result<> Dkms::install(const ModuleBundle& bundle, Undo& undo) const {
   TRY(perform("give DKMS the modules",
               {.words = {"dkms", "ldtarball", "--force", "--archive", archive}}));
   TRY(perform("install the modules", {.words = dkms("install", version_, kernel)}));
-  if (!control::exists(headers_of(bundle.kernel))) {
-    tell_note(
-        "with no kernel headers, DKMS cannot build for a later kernel; after installing one, run "
-        "--upgrade before you boot it");
-  }
   return {};
 }
 
@@ -230,6 +224,10 @@ std::string running_kernel() {
   utsname host{};
   ::uname(&host);
   return host.release;
+}
+
+bool has_headers(const std::string& kernel) {
+  return control::exists(headers_of(kernel) / "Makefile");
 }
 
 Words kernels_to_serve() {

@@ -27,6 +27,7 @@ class Dkms {
 };
 
 std::string running_kernel();
+bool has_headers(const std::string& kernel);
 
 /// The one that runs, and the newest that is installed, if that is newer.
 Words kernels_to_serve();

@@ -272,6 +272,11 @@ Result<Record> Installation::commit() {
   if (next.has_modules && dkms_.serves(running_kernel())) {
     dkms_.remove_other_versions();
   }
+  if (next.has_modules && !has_headers(running_kernel())) {
+    tell_note(
+        "with no kernel headers, DKMS cannot build for a later kernel; after installing one, run "
+        "--upgrade before you boot it");
+  }
   return record_ = committed_ = next;
 }
 
