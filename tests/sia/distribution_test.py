@@ -27,6 +27,7 @@ class Checks:
             (CACHE / "porpoise" / name).mkdir(parents=True, exist_ok=True)
             binds[f"/root/.cache/porpoise/{name}"] = CACHE / "porpoise" / name
         self.host = Machine(self, self.suite, debian_root(self.suite), binds, own_network=False)
+        self.host.write("/etc/hosts", f"127.0.0.1 localhost {self.suite}\n")
         self.archive = f"/mnt/shared/{archive().name}"
         self.shell('sh "$1" --get-tarball; tar -xf porpoise-*.tar.gz', self.archive)
 
