@@ -103,9 +103,12 @@ UnitProperties parse_properties(std::string_view text) {
 Result<std::string> drop_in_for(const UnitProperties& unit) {
   TRY(check_sandbox(unit));
   const auto present = [&](const std::string& name) {
+    const std::string start = name + "=";
     std::string value;
     for (const std::string& setting : quoted_words(property(unit, "Environment"))) {
-      value = setting.starts_with(name + "=") ? setting.substr(name.size() + 1) : value;
+      if (setting.starts_with(start)) {
+        value = setting.substr(start.size());
+      }
     }
     return value;
   };

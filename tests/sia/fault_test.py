@@ -37,7 +37,8 @@ class Faults(cluster.Case):
         known.write_text(known.read_text().replace("alpha", "alpha,10.79.0.4"))
         self.assert_stops("alpha,10.79.0.4", saying=["alpha and 10.79.0.4 are one host"])
         self.install("alpha")
-        self.assert_stops("10.79.0.4", saying=["it is node 4 already, which the cluster calls alpha"])
+        self.assert_stops("10.79.0.4",
+                          saying=["it is node 4 already, which the cluster calls alpha"])
         beta.write("/etc/hosts", "10.79.0.8 beta\n")
         beta.write("/etc/nsswitch.conf", "hosts: files\n")
         self.assert_stops("alpha,beta", saying=["beta: it cannot look up alpha; .*/etc/hosts"])

@@ -37,7 +37,7 @@ control::Supervision with_progress() {
 }
 
 /// Returns the build folder.
-Result<fs::path> compile(const Build& request, Words options, Words packages) {
+Result<fs::path> compile(const Build& request, const Words& options, Words packages) {
   TRY(need_space(scratch_folder(), kSpaceToBuild, "the build"));
   add_new(packages, packages_for("build"));
   // Another user may have them from elsewhere, so only the build can tell.

@@ -68,7 +68,7 @@ Result<> provide_headers(const std::string& kernel) {
   Words packages = packages_for("kernel", kernel);
   const std::string headers = packages.front();
   // Headers that are there may have come from anywhere.
-  const Result<> provided = has_headers(kernel) ? Result<>() : provide_tools({headers});
+  Result<> provided = has_headers(kernel) ? Result<>() : provide_tools({headers});
   if (!provided && provided.error().code() == Errc::out_of_memory) {
     return provided;
   }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <thread>
 
@@ -213,9 +214,8 @@ Words missing_folders_above(const fs::path& path) {
 }
 
 void remove_folders(const Words& parents_first) {
-  for (auto folder = parents_first.rbegin(); folder != parents_first.rend(); ++folder) {
-    ::rmdir(folder->c_str());
-  }
+  std::for_each(parents_first.rbegin(), parents_first.rend(),
+                [](const std::string& folder) { ::rmdir(folder.c_str()); });
 }
 
 }  // namespace porpoise::sia

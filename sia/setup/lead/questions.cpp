@@ -30,8 +30,9 @@ Result<std::string> read_answer(const std::string& prompt) {
 /// `usual`.
 Result<> ask(const std::string& question, const std::string& usual,
              const std::function<Result<>(const std::string&)>& take) {
+  const std::string prompt = usual.empty() ? question : fmt::format("{} [{}]", question, usual);
   for (;;) {
-    std::string answer = TRY(read_answer(usual.empty() ? question : question + " [" + usual + "]"));
+    std::string answer = TRY(read_answer(prompt));
     answer.erase(answer.find_last_not_of(" \t\r") + 1);
     answer.erase(0, answer.find_first_not_of(" \t"));
     const Result<> taken = answer.empty() && !usual.empty() ? Result<>() : take(answer);
