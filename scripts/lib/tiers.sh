@@ -24,6 +24,9 @@ tier_lint() {
 tier asan "The tests under AddressSanitizer and UndefinedBehaviorSanitizer"
 tier_asan() {
   export UBSAN_OPTIONS="print_stacktrace=1:${UBSAN_OPTIONS-}"
+  # Before GCC 14 the runtime takes what precedes a thread-local block at 16 modulo 4096 for the
+  # header of an old glibc, and the leak check then crashes: google/sanitizers#1322.
+  export ASAN_OPTIONS="intercept_tls_get_addr=0:${ASAN_OPTIONS-}"
   test_preset asan
 }
 
