@@ -64,7 +64,54 @@ Json values_of(const Message& message, const FieldDescriptor* field) {
   return sorted;
 }
 
+/// Keeps nothing but the version, so that a file of any shape takes little memory.
+class Skimmer final : public Json::json_sax_t {
+ public:
+  std::optional<std::uint64_t> version;
+
+  bool number_unsigned(std::uint64_t value) override {
+    version = is_at_version_ ? value : version;
+    return count();
+  }
+  bool key(std::string& name) override {
+    is_at_version_ = depth_ == 1 && name == "version";
+    return true;
+  }
+  bool start_object(std::size_t /*size*/) override { return ++depth_ <= kDeepest && count(); }
+  bool start_array(std::size_t size) override { return start_object(size); }
+  bool end_object() override { return --depth_ >= 0; }
+  bool end_array() override { return end_object(); }
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(std::int64_t /*value*/) override { return count(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return count(); }
+  bool string(std::string& /*value*/) override { return count(); }
+  bool binary(Json::binary_t& /*value*/) override { return false; }
+  bool parse_error(std::size_t /*place*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  static constexpr int kDeepest = 32;
+  static constexpr int kMostValues = 200'000;
+
+  bool count() {
+    is_at_version_ = false;
+    return ++values_ <= kMostValues;
+  }
+
+  int depth_ = 0;
+  int values_ = 0;
+  bool is_at_version_ = false;
+};
+
 }  // namespace
+
+std::optional<std::uint64_t> version_of(std::string_view text) {
+  Skimmer skimmer;
+  return Json::sax_parse(text, &skimmer) ? skimmer.version : std::nullopt;
+}
 
 Json to_json(const Message& message) {
   Json object = Json::object();
@@ -99,15 +146,15 @@ Result<> from_json(std::string_view text, Message& message) {
 Result<> load_versioned(const std::filesystem::path& file, std::uint32_t version,
                         Message& message) {
   const std::string contents = TRY(read_file(file, kLargestStoredFile));
-  const Json json = Json::parse(contents, nullptr, false);
-  if (!json.is_object() || !json.contains("version") || !json["version"].is_number_unsigned()) {
+  const std::optional<std::uint64_t> found = version_of(contents);
+  if (!found) {
     return fail(Errc::invalid_argument, "{} is damaged, or is not the file that it should be",
                 file.native());
   }
-  if (json["version"] != version) {
+  if (found != version) {
     return fail(Errc::version_mismatch,
                 "{} has format version {}, and this release reads version {}; upgrade Porpoise",
-                file.native(), json["version"].dump(), version);
+                file.native(), *found, version);
   }
   const std::size_t start = contents.find('{');  // Behind any byte-order mark.
   if (const Result<> parsed = from_json(std::string_view(contents).substr(start), message);

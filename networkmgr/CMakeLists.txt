@@ -9,6 +9,7 @@ pkg_check_modules(PAGE REQUIRED IMPORTED_TARGET cpp-httplib prometheus-cpp-core)
 add_library(
   networkmgr_store STATIC
   config/config.cpp
+  config/nesting.cpp
   config/plan.cpp
   config/writer.cpp
   store/assignments.cpp

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "networkmgr/config/nesting.hpp"
 #include "networkmgr/config/reader.hpp"
 #include "sisci/os/parse.hpp"
 #include "supersockets/broker/rules.hpp"
@@ -167,6 +168,12 @@ class ConfigReader {
   Result<Config> read(std::string_view text) {
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
       mistakes_.add(1, "the file is in UTF-16; save it as UTF-8");
+      return Failure(mistakes_.verdict().error());
+    }
+    if (const auto line = line_of_excess_dot(text)) {
+      mistakes_.add(*line, fmt::format("keys and numbers have more than {} dots by here; put hosts "
+                                       "and addresses in quotes",
+                                       kMostDots));
       return Failure(mistakes_.verdict().error());
     }
     try {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "control/files.hpp"
@@ -14,7 +13,7 @@
 namespace porpoise::networkmgr {
 namespace {
 
-constexpr int kJournalVersion = 1;
+constexpr std::uint64_t kJournalVersion = 1;
 constexpr std::size_t kLargestJournal = std::size_t{64} << 20;
 
 }  // namespace
@@ -28,11 +27,10 @@ Result<Journal> Journal::open(const std::filesystem::path& dir) {
   std::istringstream lines(contents.value_or(""));
   std::string line;
   std::getline(lines, line);
-  if (const auto head = nlohmann::json::parse(line, nullptr, false);
-      head.contains("version") && head["version"] != kJournalVersion) {
+  if (const auto version = control::version_of(line); version && version != kJournalVersion) {
     return fail(Errc::version_mismatch,
                 "{} has format version {}, and this release reads version {}; upgrade Porpoise",
-                journal.file_.native(), head["version"].dump(), kJournalVersion);
+                journal.file_.native(), *version, kJournalVersion);
   }
   while (std::getline(lines, line)) {
     if (proto::Event event; control::from_json(line, event) && event.sequence() != 0) {
