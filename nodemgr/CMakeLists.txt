@@ -8,6 +8,7 @@ add_library(
   accounts.cpp
   agent.cpp
   assignment.cpp
+  call_queue.cpp
   directory.cpp
   groups.cpp
   heart.cpp

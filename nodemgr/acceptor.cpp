@@ -10,12 +10,19 @@ namespace porpoise::nodemgr {
 Result<std::unique_ptr<Acceptor>> Acceptor::create(os::EventLoop& loop, os::Fd listener,
                                                    OnAccept on_accept) {
   auto self = std::make_unique<Acceptor>(loop, std::move(listener), std::move(on_accept));
-  self->watch_ = TRY(loop.watch(self->listener_.get(), [raw = self.get()] { raw->accept_one(); }));
+  self->watch_ = TRY(loop.watch(self->listener_.get(), [raw = self.get()] { raw->accept_some(); }));
   return self;
 }
 
 void Acceptor::accept_waiting() {
   while (accept_one()) {
+  }
+}
+
+// Many, so that a flood of connections does not keep the kernel's backlog full.
+void Acceptor::accept_some() {
+  constexpr int kPerTurn = 256;
+  for (int count = 0; count < kPerTurn && accept_one(); ++count) {
   }
 }
 

@@ -18,6 +18,7 @@ class Acceptor {
   void accept_waiting();
 
  private:
+  void accept_some();
   bool accept_one();
 
   os::EventLoop& loop_;

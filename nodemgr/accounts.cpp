@@ -11,6 +11,7 @@ Accounts::Charge::Charge(Accounts& accounts, uid_t uid, Usage usage)
   total.blocks += usage.blocks;
   total.objects += usage.objects;
   accounts.memory_ += usage.memory;
+  accounts.objects_ += usage.objects;
 }
 
 Accounts::Charge::~Charge() {
@@ -22,6 +23,7 @@ Accounts::Charge::~Charge() {
   total.blocks -= usage_.blocks;
   total.objects -= usage_.objects;
   accounts_->memory_ -= usage_.memory;
+  accounts_->objects_ -= usage_.objects;
   if (total.blocks == 0 && total.objects == 0) {
     accounts_->users_.erase(uid_);
   }
@@ -34,7 +36,14 @@ Result<Accounts::Charge> Accounts::charge_object(uid_t uid) {
                 "channels on node {}; close some, or start its manager with a higher `ulimit -Hn`",
                 uid, limits_.user_objects, number(node_));
   }
-  return Charge(*this, uid, {.objects = 1});
+  if (objects_ >= limits_.node_objects) {
+    return fail(Errc::limit_reached,
+                "the users of node {} together have reached its limit of {} sessions, segments, "
+                "interrupts, ports and channels; close some, or start its manager with a higher "
+                "`ulimit -Hn`",
+                number(node_), limits_.node_objects);
+  }
+  return record_objects(uid, 1);
 }
 
 Result<Accounts::Charge> Accounts::charge_memory(uid_t uid, std::uint64_t bytes) {

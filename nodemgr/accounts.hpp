@@ -44,8 +44,9 @@ class Accounts {
   Result<Charge> charge_object(uid_t uid);
   Result<Charge> charge_memory(uid_t uid, std::uint64_t bytes);
 
-  /// For memory that exists already, whatever the limits say.
+  /// For what exists already, whatever the limits say.
   Charge record_memory(uid_t uid, std::uint64_t bytes);
+  Charge record_objects(uid_t uid, std::uint64_t count) { return {*this, uid, {.objects = count}}; }
 
   [[nodiscard]] std::uint64_t memory() const { return memory_; }
   [[nodiscard]] std::vector<local::UserStatus> users() const;
@@ -57,6 +58,7 @@ class Accounts {
   Limits limits_;
   std::map<uid_t, Usage> users_;
   std::uint64_t memory_ = 0;
+  std::uint64_t objects_ = 0;
 };
 
 }  // namespace porpoise::nodemgr

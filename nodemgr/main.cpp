@@ -140,7 +140,9 @@ Result<Settings> own_settings_from(const Arguments& arguments) {
   settings.user_quota = TRY(size_if_given(arguments.user_quota));
   settings.sockets = arguments.sockets;
   settings.sockets.budget = TRY(size_if_given(arguments.sockets_memory));
-  settings.limits.user_objects = std::min(os::raise_descriptor_limit() / 4 * 3, kMostObjects);
+  const std::uint64_t descriptors = os::raise_descriptor_limit();
+  settings.limits.user_objects = std::min(descriptors / 4 * 3, kMostObjects);
+  settings.limits.node_objects = descriptors / 8 * 7;
   return settings;
 }
 

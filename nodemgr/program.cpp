@@ -37,7 +37,12 @@ Result<> Program::attach(os::Fd socket, std::function<void()> on_closed) {
       node_.loop, std::move(socket),
       {.on_message = [this](local::Envelope envelope) { on_message(std::move(envelope)); },
        .on_closed = std::move(on_closed),
-       .backlog_limit = kBacklogLimit}));
+       .backlog_limit = kBacklogLimit,
+       .lane = os::EventLoop::Lane{user_.uid},
+       .on_descriptors_queued =
+           [this](std::size_t count) {
+             unsent_.emplace(node_.accounts.record_objects(user_.uid, count));
+           }}));
   return {};
 }
 
@@ -93,7 +98,9 @@ std::function<void(Result<local::Message>)> Program::reply_later(local::RequestI
 }
 
 Result<local::Welcome> Program::serve(const local::Hello& /*request*/) {
-  joined_ = true;
+  if (std::exchange(joined_, true)) {
+    return malformed("a second hello");
+  }
   local::Welcome welcome{.node = node_.settings.node, .nodes = node_.settings.nodes};
   for (const auto& adapter : node_.adapters) {
     welcome.adapters.push_back(adapter->describe());
@@ -116,6 +123,7 @@ Result<local::Registered> Program::serve(const local::Register& request) {
 }
 
 Result<local::Allocated> Program::serve(const local::Allocate& request) const {
+  TRY(node_.accounts.charge_object(user_.uid));  // The reply may have to wait here.
   return local::Allocated{TRY(node_.pool.allocate(user_.uid, request.size))};
 }
 
@@ -213,9 +221,20 @@ Result<local::Status> Program::serve(const local::GetStatus& /*request*/) const 
   local::Status status = programs_.status();
   status.nodes = node_.settings.nodes;
   for (const auto& [node, address] : node_.settings.network.peers) {
-    status.elsewhere.push_back({node, address});
+    status.elsewhere.push_back(node);
   }
   return status;
+}
+
+Result<local::HostPage> Program::serve(const local::ListHosts& request) const {
+  constexpr std::size_t kHostsPerPage = 128;
+  const auto& peers = node_.settings.network.peers;
+  local::HostPage page;
+  for (auto next = peers.upper_bound(request.after);
+       next != peers.end() && page.hosts.size() < kHostsPerPage; ++next) {
+    page.hosts.push_back({next->first, next->second});
+  }
+  return page;
 }
 
 Result<local::EntryPage> Program::serve(const local::ListEntries& request) const {

@@ -50,6 +50,7 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   Result<local::Done> serve(const local::Follow& request);
   Result<local::Done> serve(const local::ReportTraffic& request);
   Result<local::Status> serve(const local::GetStatus& request) const;
+  Result<local::HostPage> serve(const local::ListHosts& request) const;
   Result<local::EntryPage> serve(const local::ListEntries& request) const;
   Result<local::Done> serve(const local::SetLink& request);
   Result<local::Done> serve(const local::Stop& request) const;
@@ -70,6 +71,7 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   NodeParts node_;
   os::Credentials user_;
   Accounts::Charge charge_;
+  std::optional<Accounts::Charge> unsent_;  // For the descriptors that it has yet to take.
   std::map<local::EntryHandle, local::Key> keys_;
   std::set<NodeId> followed_;
   std::vector<local::Envelope> deferred_;

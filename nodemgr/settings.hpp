@@ -18,6 +18,8 @@ struct Limits {
   std::uint64_t user_memory = 0;
   /// Each of a user's programs, entries and unfinished connections takes one of our descriptors.
   std::uint64_t user_objects = 0;
+  /// Of all users. The rest is for the admin, and the manager's own work.
+  std::uint64_t node_objects = UINT64_MAX;
   /// Each block of memory takes an inotify watch.
   std::uint64_t user_blocks = 65536;
 };

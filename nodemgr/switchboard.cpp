@@ -77,8 +77,26 @@ Result<Grant> Switchboard::callers_grant(const os::Credentials& user,
 
 Result<> Switchboard::connect(const os::Credentials& user, const local::Connect& request,
                               OnConnected on_connected) {
-  Adapter* const adapter = TRY(route_to(request.far));
+  TRY(route_to(request.far));
   auto charge = std::make_shared<Accounts::Charge>(TRY(node_.accounts.charge_object(user.uid)));
+  if (request.far.node == node_.settings.node) {
+    return dial(user, request, std::move(on_connected));
+  }
+  const auto start = [this, user, request, charge, on_connected](const CallQueue::OnEnd& on_end) {
+    return dial(user, request, [charge, on_connected, on_end](Result<local::ConnectionEnd> end) {
+      const Result<> outcome = end ? Result<>() : Failure(end.error());
+      on_connected(std::move(end));
+      on_end(outcome);
+    });
+  };
+  queue_.add(user.uid, request.far.node,
+             {start, [on_connected](const Error& error) { on_connected(Failure(error)); }});
+  return {};
+}
+
+Result<> Switchboard::dial(const os::Credentials& user, const local::Connect& request,
+                           OnConnected on_connected) {
+  Adapter* const adapter = TRY(route_to(request.far));
   const Grant grant = TRY(callers_grant(user, request));
   Adapter::Dialled dialled = TRY(adapter->dial(request.far.node, grant));
 
@@ -92,7 +110,7 @@ Result<> Switchboard::connect(const os::Credentials& user, const local::Connect&
                   .fabric = std::move(dialled.call)};
   local::ConnectionEnd end{request.far, std::move(dialled.ticket),
                            is_two_way(request.key.kind) ? grant.memory : os::Memory{}};
-  auto on_reply = [adapter, charge, end = std::move(end), on_connected = std::move(on_connected)](
+  auto on_reply = [adapter, end = std::move(end), on_connected = std::move(on_connected)](
                       const Result<std::string>& reply) mutable {
     on_connected(complete(*adapter, std::move(end), reply));
   };
@@ -111,9 +129,15 @@ Result<> Switchboard::probe(const os::Credentials& user, local::Far far, OnProbe
     return {};
   }
   auto charge = std::make_shared<Accounts::Charge>(TRY(node_.accounts.charge_object(user.uid)));
-  node_.peers->probe(far, [charge, on_probed = std::move(on_probed)](Result<> reply) {
-    on_probed(std::move(reply));
-  });
+  const auto start = [this, far, charge, on_probed](const CallQueue::OnEnd& on_end) {
+    node_.peers->probe(far, [charge, on_probed, on_end](const Result<>& reply) {
+      on_probed(reply);
+      on_end(reply);
+    });
+    return Result<>();
+  };
+  queue_.add(user.uid, far.node,
+             {start, [on_probed](const Error& error) { on_probed(Failure(error)); }});
   return {};
 }
 

@@ -1,6 +1,7 @@
 // Makes connections. Once one is handed over, the node managers have no part in it.
 #pragma once
 
+#include "nodemgr/call_queue.hpp"
 #include "nodemgr/groups.hpp"
 #include "nodemgr/peers.hpp"
 
@@ -43,6 +44,8 @@ class Switchboard {
  private:
   [[nodiscard]] Result<Adapter*> adapter_for(local::Far far) const;
   Result<Grant> callers_grant(const os::Credentials& user, const local::Connect& request) const;
+  Result<> dial(const os::Credentials& user, const local::Connect& request,
+                OnConnected on_connected);
 
   Result<std::string> put_through(const Call& call, Entry& entry, Adapter& adapter,
                                   os::Packet ticket);
@@ -50,6 +53,7 @@ class Switchboard {
                                          os::Packet ticket);
 
   NodeParts node_;
+  CallQueue queue_;
 };
 
 }  // namespace porpoise::nodemgr

@@ -4,6 +4,7 @@
 #include "networkmgr/cli/sockets_report.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
+#include "supersockets/broker/rules.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -74,6 +75,7 @@ void add_set_command(CLI::App& sockets) {
     if (!asked.budget && !asked.spin_microseconds && !asked.rules) {
       throw CLI::RequiredError("One of --memory, --spin and --rules");
     }
+    TRY(sockets::Rules::parse(asked.rules.value_or("")));
     return make_change(*change, "The settings are changed", as_json);
   });
 }

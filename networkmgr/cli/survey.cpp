@@ -56,11 +56,11 @@ std::vector<DistantNode> survey_distant_nodes(const fs::path& dir,
   const os::Deadline deadline = os::Clock::now() + local::kRequestTimeout;
   const Result<local::Status>& from = here.front().status;
   std::vector<DistantNode> nodes;
-  for (const auto& other : from ? from->elsewhere : std::vector<local::OtherHost>()) {
+  for (const NodeId other : from ? from->elsewhere : std::vector<NodeId>()) {
     if (os::Clock::now() < deadline &&
         std::none_of(here.begin(), here.end(),
-                     [&](const auto& each) { return each.id == other.node; })) {
-      nodes.push_back(probe_any_adapter(dir, *from, other.node));
+                     [&](const auto& each) { return each.id == other; })) {
+      nodes.push_back(probe_any_adapter(dir, *from, other));
     }
   }
   return nodes;
@@ -74,8 +74,8 @@ Result<std::vector<NodeSurvey>> survey_nodes(const fs::path& dir) {
     if (const auto& status = nodes.emplace_back(survey_node(dir, node)).status) {
       std::set_difference(status->nodes.begin(), status->nodes.end(), present.begin(),
                           present.end(), std::inserter(missing, missing.end()));
-      for (const local::OtherHost& other : status->elsewhere) {
-        missing.erase(other.node);
+      for (const NodeId other : status->elsewhere) {
+        missing.erase(other);
       }
     }
   }

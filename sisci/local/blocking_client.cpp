@@ -13,8 +13,10 @@ Result<BlockingClient> BlockingClient::connect(const std::filesystem::path& runt
 Result<Message> BlockingClient::exchange(Message request, os::Clock::duration patience) {
   const RequestId id{++last_id_};
   const os::Deadline deadline = os::Clock::now() + patience;
-  // If this fails, the reason is waiting to be read.
-  os::send_packet(socket_.get(), encode(id, std::move(request)));
+  // For any other failure, the reason is waiting to be read.
+  if (os::send_packet(socket_.get(), encode(id, std::move(request))) == os::Io::oversized) {
+    return Failure(oversized_message());
+  }
   while (os::wait_readable(socket_.get(), deadline)) {
     os::Packet packet;
     const os::Io outcome = os::receive_packet(socket_.get(), packet);

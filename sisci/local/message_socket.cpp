@@ -13,6 +13,12 @@ constexpr std::chrono::milliseconds kDescriptorRetry{10};
 
 }  // namespace
 
+Error oversized_message() {
+  return {Errc::message_too_large,
+          fmt::format("a message to or from a node manager may take at most {}",
+                      size_text(os::kMaxPacketBytes))};
+}
+
 Envelope decode_received(const os::Packet& packet, os::Io outcome) {
   Envelope envelope = decode(packet);
   if (outcome == os::Io::oversized) {
@@ -28,14 +34,25 @@ Envelope decode_received(const os::Packet& packet, os::Io outcome) {
 Result<std::unique_ptr<MessageSocket>> MessageSocket::open(os::EventLoop& loop, os::Fd socket,
                                                            Handlers handlers) {
   auto self = std::make_unique<MessageSocket>(loop, std::move(socket), std::move(handlers));
-  self->watch_ = TRY(loop.watch(self->socket_.get(), [raw = self.get()] { raw->on_ready(); }));
+  self->watch_ = TRY(loop.watch(
+      self->socket_.get(), [raw = self.get()] { raw->on_ready(); }, self->handlers_.lane));
   return self;
 }
 
 void MessageSocket::send(RequestId id, Message message) {
   outbox_.push_back(encode(id, std::move(message)));
-  if (outbox_.size() == 1) {
-    flush();
+  if (outbox_.back().bytes.size() > os::kMaxPacketBytes) {
+    const Error error = oversized_message();
+    outbox_.back() = encode(id, Refusal{error.code(), error.message()});
+  }
+  descriptors_queued_ += outbox_.back().fds.size();
+  outbox_.size() == 1 ? flush() : report_descriptors();
+}
+
+void MessageSocket::report_descriptors() {
+  if (std::exchange(descriptors_reported_, descriptors_queued_) != descriptors_queued_ &&
+      handlers_.on_descriptors_queued) {
+    handlers_.on_descriptors_queued(descriptors_queued_);
   }
 }
 
@@ -51,8 +68,10 @@ void MessageSocket::flush() {
     if (outcome == os::Io::again || outcome == os::Io::fds_dropped) {
       break;
     }
+    descriptors_queued_ -= outbox_.front().fds.size();
     outbox_.pop_front();
   }
+  report_descriptors();
   if (outcome == os::Io::fds_dropped) {
     // Too many of this user's descriptors are in flight, and no event says when that ends.
     retry_ = loop_.after(kDescriptorRetry, [this] { flush(); });

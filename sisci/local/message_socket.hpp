@@ -17,6 +17,9 @@ class MessageSocket {
     std::function<void()> on_closed;  ///< The only handler that may destroy the socket.
     /// While more than this is queued for sending, nothing is read.
     std::size_t backlog_limit = SIZE_MAX;
+    std::optional<os::EventLoop::Lane> lane{};
+    /// Hears how many descriptors wait to be sent, whenever that changes.
+    std::function<void(std::size_t)> on_descriptors_queued{};
   };
 
   static Result<std::unique_ptr<MessageSocket>> open(os::EventLoop& loop, os::Fd socket,
@@ -35,15 +38,21 @@ class MessageSocket {
  private:
   void on_ready();
   void flush();
+  void report_descriptors();
 
   os::EventLoop& loop_;
   os::Lifeline socket_;
   Handlers handlers_;
   std::deque<os::Packet> outbox_;
+  std::size_t descriptors_queued_ = 0;
+  std::size_t descriptors_reported_ = 0;
   std::pair<bool, bool> interest_{true, false};
   os::EventLoop::Watch retry_;
   os::EventLoop::Watch watch_;
 };
+
+/// The error for a message that does not fit a packet.
+Error oversized_message();
 
 /// The message in a packet that receive_packet() returned with `outcome`.
 Envelope decode_received(const os::Packet& packet, os::Io outcome);

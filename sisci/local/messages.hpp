@@ -323,6 +323,18 @@ struct OtherHost {
   auto fields() { return std::tie(node, address); }
 };
 
+/// In ascending order. An empty one is the end.
+struct HostPage {
+  std::vector<OtherHost> hosts{};
+  auto fields() { return std::tie(hosts); }
+};
+
+struct ListHosts {
+  using Reply = HostPage;
+  NodeId after{};
+  auto fields() { return std::tie(after); }
+};
+
 /// How a node stands with its network manager.
 struct Management {
   std::string manager{};  ///< Its address. Empty if it is on this host, without TLS.
@@ -334,7 +346,7 @@ struct Management {
 struct Status {
   NodeId node{};
   std::vector<NodeId> nodes{};
-  std::vector<OtherHost> elsewhere{};  ///< Those of `nodes` that are on other hosts.
+  std::vector<NodeId> elsewhere{};  ///< Those of `nodes` that are on other hosts.
   std::string release{};
   std::vector<AdapterStatus> adapters{};
   std::uint64_t programs = 0;
@@ -462,7 +474,8 @@ using Message =
                  ReportUse, Unregister, Connect, ConnectionEnd, Probe, Follow, Incoming,
                  LinksChanged, PeerNews, GetStatus, Status, ListEntries, EntryPage, SetLink, Stop,
                  Share, Join, Joined, KeepEnd, DropEnd, GetSockets, SocketSummary, SetSockets,
-                 ListSockets, SocketPage, Members, TrafficWanted, ReportTraffic>;
+                 ListSockets, SocketPage, Members, TrafficWanted, ReportTraffic, ListHosts,
+                 HostPage>;
 
 template <class T>
 concept Request = requires {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <thread>
 
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
@@ -175,13 +176,19 @@ Result<NodeId> choose_node(const fs::path& dir, std::optional<NodeId> wanted) {
   return TRY(list_nodes(dir)).front();
 }
 
-Result<os::Fd> connect_to_manager(const fs::path& dir, NodeId node) {
+Result<os::Fd> connect_to_manager(const fs::path& dir, NodeId node,
+                                  std::chrono::milliseconds patience) {
   const auto directory = os::SocketDirectory::open(dir);
   if (!directory) {
     TRY(list_nodes(dir));
     return Failure(directory.error());
   }
   auto socket = directory->connect(node_file(node, "sock"));
+  for (const auto deadline = std::chrono::steady_clock::now() + patience;
+       !socket && socket.error() == EAGAIN && std::chrono::steady_clock::now() < deadline;
+       socket = directory->connect(node_file(node, "sock"))) {
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
   if (socket) {
     return std::move(*socket);
   }

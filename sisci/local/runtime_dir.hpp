@@ -48,7 +48,9 @@ Result<std::vector<NodeId>> list_nodes(const std::filesystem::path& dir);
 /// `wanted`, or else PORPOISE_NODE, or else the lowest node in `dir`.
 Result<NodeId> choose_node(const std::filesystem::path& dir, std::optional<NodeId> wanted);
 
-Result<os::Fd> connect_to_manager(const std::filesystem::path& dir, NodeId node);
+/// It waits only while others crowd the manager's socket.
+Result<os::Fd> connect_to_manager(const std::filesystem::path& dir, NodeId node,
+                                  std::chrono::milliseconds patience = kRequestTimeout);
 
 /// The errors for a manager that has gone, and for one that does not answer.
 Error manager_gone(NodeId node);

@@ -40,7 +40,8 @@ void EventLoop::Watch::want(bool readable, bool writable) const noexcept {
   const Lock lock = loop_->lock();
   epoll_event event{.events = (readable ? EPOLLIN : 0U) | (writable ? EPOLLOUT : 0U),
                     .data = {.u64 = id_}};
-  ::epoll_ctl(loop_->epoll_.get(), EPOLL_CTL_MOD, loop_->entries_.find(id_)->second.fd, &event);
+  const Entry& entry = loop_->entries_.find(id_)->second;
+  ::epoll_ctl(loop_->epoll_of(entry), EPOLL_CTL_MOD, entry.fd, &event);
 }
 
 Result<std::shared_ptr<EventLoop>> EventLoop::create() {
@@ -53,12 +54,47 @@ Result<std::shared_ptr<EventLoop>> EventLoop::create() {
   return std::make_shared<EventLoop>(std::move(epoll), std::move(wake));
 }
 
-Result<EventLoop::Watch> EventLoop::watch(int fd, Handler handler) {
+Result<EventLoop::Watch> EventLoop::watch(int fd, Handler handler, std::optional<Lane> lane) {
   const Lock guard = lock();
+  TRY(lane ? join_lane(*lane) : Result<>());
+  Entry entry{.handler = std::make_shared<Handler>(std::move(handler)), .fd = fd, .lane = lane};
   const std::uint64_t id = ++last_id_;
-  TRY(add_to_epoll(epoll_.get(), fd, id));
-  entries_[id] = {.handler = std::make_shared<Handler>(std::move(handler)), .fd = fd};
+  if (const Result<> added = add_to_epoll(epoll_of(entry), fd, id); !added) {
+    lane ? leave_lane(*lane) : void();
+    return Failure(added.error());
+  }
+  entries_[id] = std::move(entry);
   return Watch(this, id);
+}
+
+Result<> EventLoop::join_lane(Lane lane) {
+  if (!lanes_.contains(lane)) {
+    Fd epoll(::epoll_create1(EPOLL_CLOEXEC));
+    if (!epoll) {
+      return fail_errno(errno, "watch a descriptor");
+    }
+    // The kernel puts a descriptor that is still ready behind the others that are.
+    Watch own = TRY(watch(epoll.get(), [this, fd = epoll.get()] {
+      if (epoll_event event{}; ::epoll_wait(fd, &event, 1, 0) == 1) {
+        dispatch(event.data.u64);
+      }
+    }));
+    own.loop_ = nullptr;  // leave_lane() removes it.
+    lanes_[lane] = {std::move(epoll), own.id_};
+  }
+  ++lanes_[lane].members;
+  return {};
+}
+
+void EventLoop::leave_lane(Lane lane) noexcept {
+  if (const auto found = lanes_.find(lane); --found->second.members == 0) {
+    remove(found->second.id);
+    lanes_.erase(found);
+  }
+}
+
+int EventLoop::epoll_of(const Entry& entry) const noexcept {
+  return (entry.lane ? lanes_.find(*entry.lane)->second.epoll : epoll_).get();
 }
 
 EventLoop::Watch EventLoop::after(Clock::duration delay, Handler handler) {
@@ -85,10 +121,14 @@ void EventLoop::remove(std::uint64_t id) noexcept {
   if (node.empty()) {
     return;
   }
-  if (node.mapped().fd >= 0) {
-    ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, node.mapped().fd, nullptr);
+  const Entry& entry = node.mapped();
+  if (entry.fd >= 0) {
+    ::epoll_ctl(epoll_of(entry), EPOLL_CTL_DEL, entry.fd, nullptr);
   } else {
-    timers_.erase({node.mapped().due, id});
+    timers_.erase({entry.due, id});
+  }
+  if (entry.lane) {
+    leave_lane(*entry.lane);
   }
 }
 

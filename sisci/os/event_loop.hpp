@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 
 #include "sisci/os/doorbell.hpp"
@@ -16,6 +17,9 @@ class EventLoop {
  public:
   using Handler = std::function<void()>;
   using Lock = std::unique_lock<std::recursive_mutex>;
+
+  /// The descriptors of one lane take turns, and together get as much of the loop as any other one.
+  enum class Lane : std::uint32_t {};
 
   /// Keeps a handler registered. It must not outlive its loop or its descriptor.
   class Watch {
@@ -43,7 +47,7 @@ class EventLoop {
   EventLoop(Fd epoll, Doorbell wake) noexcept : epoll_(std::move(epoll)), wake_(std::move(wake)) {}
 
   /// Runs `handler` for as long as `fd` is readable.
-  [[nodiscard]] Result<Watch> watch(int fd, Handler handler);
+  [[nodiscard]] Result<Watch> watch(int fd, Handler handler, std::optional<Lane> lane = {});
 
   /// Runs `handler` once, after `delay`.
   [[nodiscard]] Watch after(Clock::duration delay, Handler handler);
@@ -64,7 +68,18 @@ class EventLoop {
     std::shared_ptr<Handler> handler;
     int fd = -1;
     Deadline due{};
+    std::optional<Lane> lane{};
   };
+
+  struct LaneSet {
+    Fd epoll;
+    std::uint64_t id = 0;
+    std::size_t members = 0;
+  };
+
+  Result<> join_lane(Lane lane);
+  void leave_lane(Lane lane) noexcept;
+  [[nodiscard]] int epoll_of(const Entry& entry) const noexcept;
 
   std::uint64_t schedule(Deadline due, Handler handler);
   void remove(std::uint64_t id) noexcept;
@@ -76,6 +91,7 @@ class EventLoop {
   Doorbell wake_;
   std::recursive_mutex mutex_;
   std::map<std::uint64_t, Entry> entries_;
+  std::map<Lane, LaneSet> lanes_;
   std::set<std::pair<Deadline, std::uint64_t>> timers_;
   std::uint64_t last_id_ = 0;
   bool sleeping_ = false;

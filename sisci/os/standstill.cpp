@@ -15,7 +15,8 @@ namespace {
 constexpr std::chrono::milliseconds kStandstillLimit{100};
 
 // Sanitizers would object to reading a buffer's neighbours, or to memcpy doing so.
-[[gnu::no_sanitize("address", "thread")]] std::uint64_t peek(const std::byte* place) noexcept {
+__attribute__((no_sanitize("address", "thread"))) std::uint64_t peek(
+    const std::byte* place) noexcept {
   return *reinterpret_cast<const volatile std::uint64_t*>(place);
 }
 

@@ -88,7 +88,7 @@ void ManagerLink::redial_later() {
 }
 
 void ManagerLink::redial() {
-  auto socket = local::connect_to_manager(runtime_dir_, node_);
+  auto socket = local::connect_to_manager(runtime_dir_, node_, {});
   if (socket && adopt(std::move(*socket))) {
     handlers_.on_redialled();
   } else {

@@ -69,11 +69,12 @@ std::string host_of(const local::OtherHost& other) {
 }
 
 /// Asks nobody.
-std::optional<NodeId> node_called(const std::string& name, const local::Status& status) {
+std::optional<NodeId> node_called(const std::string& name, const local::Status& status,
+                                  std::span<const local::OtherHost> hosts) {
   if (same_name(name, own_host_name()) || same_name(name, "localhost")) {
     return status.node;
   }
-  for (const local::OtherHost& other : status.elsewhere) {
+  for (const local::OtherHost& other : hosts) {
     if (same_name(name, host_of(other))) {
       return other.node;
     }
@@ -87,11 +88,12 @@ std::optional<NodeId> node_called(const std::string& name, const local::Status& 
   return std::nullopt;
 }
 
-std::optional<NodeId> node_at(const Addresses& addresses, const local::Status& status) {
+std::optional<NodeId> node_at(const Addresses& addresses, const local::Status& status,
+                              std::span<const local::OtherHost> hosts) {
   if (addresses.empty()) {
     return std::nullopt;
   }
-  for (const local::OtherHost& other : status.elsewhere) {
+  for (const local::OtherHost& other : hosts) {
     if (overlap(addresses, addresses_of(host_of(other)))) {
       return other.node;
     }
@@ -101,11 +103,12 @@ std::optional<NodeId> node_at(const Addresses& addresses, const local::Status& s
 
 }  // namespace
 
-Result<NodeId> node_named(const std::string& name, const local::Status& status) {
-  if (const auto node = node_called(name, status)) {
+Result<NodeId> node_named(const std::string& name, const local::Status& status,
+                          std::span<const local::OtherHost> hosts) {
+  if (const auto node = node_called(name, status, hosts)) {
     return *node;
   }
-  if (const auto node = node_at(addresses_of(name), status)) {
+  if (const auto node = node_at(addresses_of(name), status, hosts)) {
     return *node;
   }
   return fail(Errc::no_such_node, "no node runs on a host of that name; the nodes are {}",

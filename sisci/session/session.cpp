@@ -40,8 +40,15 @@ Result<LinkInfo> Session::link(AdapterNo adapter) const {
 }
 
 Result<NodeId> Session::find_node(const std::string& name) const {
-  return detail::node_named(name,
-                            TRY(TRY(Handles::require(*this))->manager().ask(local::GetStatus{})));
+  auto& manager = TRY(Handles::require(*this))->manager();
+  std::vector<local::OtherHost> hosts;
+  for (local::ListHosts request;; request.after = hosts.back().node) {
+    const local::HostPage page = TRY(manager.ask(request));
+    if (page.hosts.empty()) {
+      return detail::node_named(name, TRY(manager.ask(local::GetStatus{})), hosts);
+    }
+    hosts.insert(hosts.end(), page.hosts.begin(), page.hosts.end());
+  }
 }
 
 Result<> Session::probe(NodeId node, AdapterNo adapter) const {

@@ -31,7 +31,8 @@ bool is_sealed_mailbox(int fd) {
 Result<> Client::attach(os::EventLoop& loop, Handlers handlers) {
   loop_ = &loop;
   handlers_ = std::move(handlers);
-  watch_ = TRY(loop.watch(socket_.get(), [this] { on_ready(); }));
+  watch_ = TRY(loop.watch(
+      socket_.get(), [this] { on_ready(); }, os::EventLoop::Lane{user_.uid}));
   return {};
 }
 
@@ -74,13 +75,15 @@ bool Client::greet(Mail& mail, std::string_view rules) {
   return mailbox_.data() != nullptr;
 }
 
-std::optional<Bell> Client::bell(std::uint8_t number, os::Fd fd) {
+std::optional<Bell> Client::bell(std::uint8_t number, os::Fd fd, nodemgr::Accounts& accounts) {
   if (number >= bells_.size()) {
     return std::nullopt;
   }
   std::optional<Bell>& known = bells_.at(number);
   if (!known && fd) {
-    if (auto doorbell = os::Doorbell::adopt(os::share(std::move(fd)))) {
+    auto charge = accounts.charge_object(user_.uid);
+    if (auto doorbell = os::Doorbell::adopt(os::share(std::move(fd))); doorbell && charge) {
+      charges_.push_back(std::move(*charge));
       known = Bell{std::move(*doorbell), os::random_number()};
     }
   }

@@ -38,10 +38,9 @@ class Client {
 
   Client(std::uint64_t serial, os::Fd socket, os::Credentials user,
          nodemgr::Accounts::Charge charge)
-      : serial_(serial),
-        socket_(std::move(socket)),
-        user_(std::move(user)),
-        charge_(std::move(charge)) {}
+      : serial_(serial), socket_(std::move(socket)), user_(std::move(user)) {
+    charges_.push_back(std::move(charge));
+  }
 
   Result<> attach(os::EventLoop& loop, Handlers handlers);
 
@@ -49,7 +48,7 @@ class Client {
   void tell(const Message& message, std::vector<os::SharedFd> fds = {});
 
   /// The bell with that number, of which `fd` is the eventfd.
-  std::optional<Bell> bell(std::uint8_t number, os::Fd fd);
+  std::optional<Bell> bell(std::uint8_t number, os::Fd fd, nodemgr::Accounts& accounts);
 
   [[nodiscard]] std::uint64_t serial() const { return serial_; }
   [[nodiscard]] const os::Credentials& user() const { return user_; }
@@ -65,7 +64,7 @@ class Client {
   std::uint64_t serial_;
   os::Fd socket_;
   os::Credentials user_;
-  nodemgr::Accounts::Charge charge_;
+  std::deque<nodemgr::Accounts::Charge> charges_;  // For its socket and its bells.
   Handlers handlers_;
   os::EventLoop* loop_ = nullptr;
   os::Region mailbox_;

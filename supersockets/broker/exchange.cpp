@@ -31,7 +31,9 @@ void Exchange::send(NodeId to, Question question,
   encoder.put(kWireVersion);
   encoder.put(static_cast<std::uint8_t>(question.index()));
   std::visit([&](auto& asked) { encoder.put(asked); }, question);
-  node_.peers->ask_broker(to, std::move(encoder).take().bytes, std::move(on_reply));
+  node_.peers->ask_broker(to, std::move(encoder).take().bytes,
+                          [counted = unanswered_, on_reply = std::move(on_reply)](
+                              Result<std::string> reply) { on_reply(std::move(reply)); });
 }
 
 Result<std::string> Exchange::answer(NodeId from, const std::string& bytes) const {

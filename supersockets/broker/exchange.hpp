@@ -27,14 +27,20 @@ class Exchange {
     });
   }
 
+  /// Whether more questions would only delay the node's other calls.
+  [[nodiscard]] bool is_backed_up() const { return unanswered_.use_count() > kMostUnanswered; }
+
   /// For the node manager, which has the question from `from`.
   [[nodiscard]] Result<std::string> answer(NodeId from, const std::string& bytes) const;
 
  private:
+  static constexpr long kMostUnanswered = 256;
+
   void send(NodeId to, Question question, std::function<void(Result<std::string>)> on_reply) const;
 
   nodemgr::NodeParts node_;
   Answerer answerer_;
+  std::shared_ptr<const bool> unanswered_ = std::make_shared<bool>();  // Each holds a copy.
 };
 
 }  // namespace porpoise::sockets

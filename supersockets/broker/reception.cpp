@@ -90,7 +90,7 @@ Reason Reception::objection(const Client& client, const Route& route) const {
 
 Reason Reception::take_offer(Client& client, Mail& mail) {
   HeldSocket socket(std::move(mail.fds[0]));
-  const auto bell = client.bell(mail.message.bell, std::move(mail.fds[1]));
+  const auto bell = client.bell(mail.message.bell, std::move(mail.fds[1]), context_.node.accounts);
   if (socket.get() < 0 || !bell) {
     return Reason::descriptors;
   }
@@ -107,7 +107,7 @@ Reason Reception::take_offer(Client& client, Mail& mail) {
   }
   const uid_t user = client.user().uid;
   auto charge = context_.node.accounts.charge_object(user);
-  if (!charge || !matchmaker_.has_room() ||
+  if (!charge || context_.exchange.is_backed_up() || !matchmaker_.has_room() ||
       offers_.size() >= context_.memory / kInboxBytes + kMostSpareOffers) {
     return Reason::budget;
   }

@@ -25,6 +25,14 @@ TEST(MemoryPool, KeepsEachUserToTheQuotaAndAllToTheNodesLimit) {
   EXPECT_FAILS(node.pool->allocate(kSecondUser, 1), Errc::out_of_memory, "--memory-limit");
 }
 
+TEST(MemoryPool, KeepsEachUserToANumberOfBlocks) {
+  const Pool node({.node_memory = 1 << 20, .user_memory = 1 << 20, .user_blocks = 2});
+  const std::array held{ok(node.pool->allocate(kFirstUser, 1)),
+                        ok(node.pool->allocate(kFirstUser, 1))};
+  EXPECT_FAILS(node.pool->allocate(kFirstUser, 1), Errc::quota_exceeded, "2 segments and rings");
+  EXPECT_OK(node.pool->allocate(kSecondUser, 1));
+}
+
 TEST(MemoryPool, ChargesABlockOnceAndUntilItsLastMappingGoes) {
   const Pool node({.node_memory = 1 << 20, .user_memory = 1 << 20});
   os::Memory memory = ok(node.pool->allocate(kFirstUser, 1));
