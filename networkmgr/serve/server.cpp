@@ -3,6 +3,8 @@
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 
+#include <atomic>
+
 #include "control/files.hpp"
 #include "control/rpc/stream.hpp"
 #include "control/rpc/tls.hpp"
@@ -15,7 +17,9 @@ namespace porpoise::networkmgr {
 namespace {
 
 constexpr int kMostCallsOfAConnection = 16;
-constexpr int kMostAdminThreads = 32;
+constexpr int kMostAdminCalls = 32;
+// The rest wait for calls, and refuse those that are too many.
+constexpr int kMostAdminThreads = 4 * kMostAdminCalls;
 
 class NodeCall final : public control::Stream<proto::FromNode, proto::ToNode>, public Line {
  public:
@@ -75,12 +79,26 @@ class AdminService final : public proto::Admin::Service {
 #define PORPOISE_SERVE(Method, Request, Reply, function)                                       \
   grpc::Status Method(grpc::ServerContext* context, const proto::Request* request,             \
                       proto::Reply* reply) override {                                          \
-    return answer(admit(*context).and_then([&] { return desk_.function(*request); }), *reply); \
+    return answer(serve(*context, [&] { return desk_.function(*request); }), *reply); \
   }
   PORPOISE_ADMIN_METHODS(PORPOISE_SERVE)
 #undef PORPOISE_SERVE
 
  private:
+  template <class Work>
+  std::invoke_result_t<Work> serve(const grpc::ServerContext& context, Work work) {
+    TRY(admit(context));
+    if (++under_way_ > kMostAdminCalls) {
+      --under_way_;
+      return fail(Errc::limit_reached,
+                  "the network manager is busy: it serves at most {} calls at once; try again",
+                  kMostAdminCalls);
+    }
+    auto outcome = work();
+    --under_way_;
+    return outcome;
+  }
+
   Result<> admit(const grpc::ServerContext& context) {
     if (const control::Caller caller = control::caller_of(context);
         !caller.may_be(control::kAdminRole)) {
@@ -118,6 +136,7 @@ class AdminService final : public proto::Admin::Service {
   os::EventLoop& loop_;
   Roster& roster_;
   Desk& desk_;
+  std::atomic<int> under_way_ = 0;
 };
 
 class GrpcServer final : public Server {

@@ -7,6 +7,7 @@ import os
 import re
 import socket
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -99,6 +100,13 @@ class Page(hosts.Case):
         self.assertEqual(fetch("x" * 10_000), 414)
         with socket.create_connection(("127.0.0.1", 3445), 30) as endless:
             self.assertRaises(ConnectionError, endless.sendall, b"GET /" + b"x" * (64 << 20))
+        with socket.create_connection(("127.0.0.1", 3445), 30) as slow:
+            def dribble():
+                for _ in range(300):
+                    slow.sendall(b"G")
+                    time.sleep(0.1)
+
+            self.assertRaises(ConnectionError, dribble)
         self.assertFalse(is_reached())
         self.edit('# page = "127.0.0.1:3445"', 'page = "0.0.0.0"')
         self.porpoise("config", "apply")

@@ -17,3 +17,10 @@ porpoise_test(
   real_time_test
   SOURCES disturbance.cpp real_time_test.cpp
   LIBRARIES porpoise_rig)
+
+# A sanitizer cannot run under a cap on memory.
+if(NOT PORPOISE_SANITIZE)
+  include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
+  porpoise_add_python_tests(limits_test.py ENVIRONMENT PORPOISE_BUILD=${PROJECT_BINARY_DIR} LABELS
+                            system)
+endif()
