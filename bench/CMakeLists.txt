@@ -47,3 +47,10 @@ foreach(tool scibench2 scipp dma_bench intr_bench)
   add_executable(${tool})
   target_link_libraries(${tool} PRIVATE porpoise_bench_tool)
 endforeach()
+
+if(PORPOISE_TESTS AND NOT PORPOISE_SANITIZE)
+  add_executable(bench_growth growth/main.cpp)
+  target_link_libraries(bench_growth PRIVATE porpoise_os porpoise_settings sisci)
+  set_target_properties(bench_growth PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                ${PROJECT_BINARY_DIR}/tests/bin)
+endif()
