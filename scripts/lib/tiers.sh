@@ -30,22 +30,30 @@ tier_asan() {
   test_preset asan
 }
 
-# Taken out of its package, since installing that would start a Prometheus server.
-fetch_promtool() {
-  [[ ! -x $cache/tools/promtool ]] || return 0
-  local scratch
-  scratch=$(mktemp -d)
-  (cd "$scratch" && apt-get -qq -o APT::Sandbox::User=root download prometheus)
-  dpkg-deb --extract "$scratch"/prometheus_*.deb "$scratch"
-  install -D "$scratch/usr/bin/promtool" "$cache/tools/promtool"
-  rm -r "$scratch"
+# unpack_server PACKAGE puts its programs on PATH until the tier ends. Installing the package would
+# start the server.
+unpack_server() {
+  local debs=$cache/packages/$1 folder
+  if ! compgen -G "$debs/*.deb" >/dev/null; then
+    mkdir -p "$debs"
+    (cd "$debs" && apt-get -qq -o APT::Sandbox::User=root download "$1")
+  fi
+  if [[ ! -v unpacked ]]; then
+    unpacked=$(mktemp -d)
+    trap 'rm -r "$unpacked"' EXIT
+  fi
+  dpkg-deb --extract "$debs"/*.deb "$unpacked"
+  chmod -R a+rX "$unpacked"
+  for folder in "$unpacked"/usr/{,lib/postgresql/*/}bin; do
+    [[ ! -d $folder ]] || PATH=$folder:$PATH
+  done
 }
 
 tier page "The status page in Chromium, and the metrics under promtool" chromium
 tier_page() {
   build_preset release
-  command -v promtool >/dev/null || fetch_promtool
-  PATH=$PATH:$cache/tools PORPOISE_BUILD=$build python3 -B tests/networkmgr/page_test.py -v
+  command -v promtool >/dev/null || unpack_server prometheus
+  PORPOISE_BUILD=$build python3 -B tests/networkmgr/page_test.py -v
 }
 
 tier model "The spin models, whole and with each vital step removed" spin
@@ -73,6 +81,35 @@ tier sia "The archive, on one machine and on hosts with sshd; the packages" "${a
 tier_sia() {
   build_preset release
   PORPOISE_BUILD=$build tests/sia/run archive_test cluster_test fault_test package_test service_test
+}
+
+# run_chaos [TEST...]
+run_chaos() {
+  build_preset release
+  unpack_server "$(apt-cache depends postgresql | grep -om1 'postgresql-[0-9][0-9]*')"
+  # The server is this same program, under another name.
+  ln -s "$(command -v redis-check-rdb)" "$(dirname "$(command -v initdb)")/redis-server"
+  PORPOISE_BUILD=$build python3 -B tests/chaos/chaos_test.py -v "$@"
+}
+
+chaos_packages=(redis-tools libpq5 libxml2 libicu-dev tzdata)
+tier chaos "A minute of faults under checked work, and planted faults for the checker" \
+  "${chaos_packages[@]}"
+tier_chaos() {
+  run_chaos
+}
+
+on_demand_tier chaos-long "Half an hour of those faults, with a new seed" "${chaos_packages[@]}"
+tier_chaos-long() {
+  CHAOS_SEED=${CHAOS_SEED:-$SRANDOM} CHAOS_SECONDS=${CHAOS_SECONDS:-1800} run_chaos Storms
+}
+
+on_demand_tier fuzz "Each fuzz target for ten minutes" clang-14 libclang-rt-14-dev xz-utils
+tier_fuzz() {
+  build=$(build_folder fuzz)
+  configure fuzz "$build"
+  compile "$build" --target fuzzer
+  tests/fuzz/run "$build/tests/fuzz/fuzzer"
 }
 
 on_demand_tier tsan "The tests under ThreadSanitizer"
@@ -123,4 +160,5 @@ tier_distros() {
 }
 
 only_on_debian_12 "whose linters the code is kept clean for" lint
+only_on_debian_12 "which has Clang 14" fuzz
 only_on_debian_12 "whose kernels the guests boot" guests guests-all guests-6.12 sia-guests

@@ -8,6 +8,13 @@ from cluster import PATIENCE, Cluster, pool, running_cluster, wait_until
 from rig import Guest
 
 
+def assert_nothing_is_held(guests):
+    mailboxes = guests.options.adapters * (len(guests) - 1) * 48 * 1024
+    for guest in guests:
+        wait_until(lambda: (pool(guest, "connections"), pool(guest, "pool_used_bytes"))
+                   == ("0", str(mailboxes)), f"{guest.name} holds nothing")
+
+
 class ClusterCase(unittest.TestCase):
     """Its tests share one cluster, started with `options`, and check the kernels' logs."""
 
@@ -31,10 +38,7 @@ class ClusterCase(unittest.TestCase):
         print(f"\n{program}: {re.search(r'PASSED  ] (.*)', output)[1]}", flush=True)
 
     def assert_nothing_is_held(self):
-        mailboxes = self.guests.options.adapters * (len(self.guests) - 1) * 48 * 1024
-        for guest in self.guests:
-            wait_until(lambda: (pool(guest, "connections"), pool(guest, "pool_used_bytes"))
-                       == ("0", str(mailboxes)), f"{guest.name} holds nothing")
+        assert_nothing_is_held(self.guests)
 
 
 class Traffic:

@@ -1,0 +1,105 @@
+"""Four nodes with two fabrics, on this host."""
+
+import os
+import subprocess
+
+from isolated import BUILD, PORPOISE, PROGRAMS
+from programs import PATIENCE, Program
+
+CONFIG = """version = 1
+[cluster]
+fabric = "shm"
+flap_limit = 1000
+flap_seconds = 1
+[manager]
+page = "off"
+[[fabric]]
+[[fabric]]
+"""
+
+
+class Process:
+    """It leads a process group, and writes to a log."""
+
+    def __init__(self, words, environment, log):
+        with open(log, "ab") as output:
+            self._log = open(log, errors="replace")
+            self._log.seek(0, os.SEEK_END)
+            self._process = subprocess.Popen(
+                list(map(str, words)), env=environment, stdin=subprocess.PIPE, stdout=output,
+                stderr=output, bufsize=0, start_new_session=True, cwd="/")
+        self.pid = self._process.pid
+        self.status = self._process.poll
+        self.read = self._log.read
+
+    def signal(self, number):
+        if self._process.returncode is None:
+            os.killpg(self.pid, number)
+
+    def write(self, text):
+        self._process.stdin.write(text.encode())
+
+    def tail(self):
+        with open(self._log.name, errors="replace") as log:
+            return log.read()[-2000:]
+
+    def close(self):
+        self._log.close()
+        self._process.stdin.close()
+
+
+class LocalSite:
+    nodes = [4, 8, 12, 16]
+    hosts = nodes[:1]
+    link_faults = ["link_down"]
+    can_lose_bytes = False
+    pace = 1
+    porpoise = PORPOISE
+    worker = PROGRAMS / "chaos_worker"
+    library = BUILD / "lib/libsupersockets.so"
+
+    def __init__(self, home, environment, plant=None):
+        self._home, self._environment, self._plant = home, environment, plant
+        self._commands = []
+        self._folder = home / "manager"
+        self._folder.mkdir()
+        (self._folder / "cluster.toml").write_text(
+            CONFIG + "".join(f'[[node]]\nhost = "node{node}"\nid = {node}\n' for node in self.nodes))
+
+    @staticmethod
+    def address(node):
+        return f"127.0.0.{node}"
+
+    def daemons(self):
+        def daemon(name, node, program, folder, role):
+            return Program(name, node, lambda life: [BUILD / "bin" / program, "--config-dir", folder],
+                           role)
+
+        return [daemon("networkmgr", 4, "dis_networkmgr", self._folder, "network manager"),
+                *(daemon(f"nodemgr-{node}", node, "dis_nodemgr",
+                         self._folder / f"nodes/node-{node}", "node manager") for node in self.nodes)]
+
+    def complaint_before(self, daemon):
+        """The nodes need the folders that the network manager makes."""
+        return not (self._folder / "state.json").exists() and f"{daemon.name} does not start"
+
+    def start(self, program):
+        preloads = [PROGRAMS / "libchaos_plant.so"] if self._plant else []
+        preloads += [self.library] if program.preloaded else []
+        environment = {**self._environment, "PORPOISE_NODE": str(program.node),
+                       "LD_PRELOAD": ":".join(map(str, preloads)), "CHAOS_PLANT": self._plant or ""}
+        return Process(program.words(program.life), environment, self._home / f"{program.name}.log")
+
+    def run(self, node, words):
+        return subprocess.run(list(map(str, words)), env=self._environment, text=True,
+                              capture_output=True, timeout=PATIENCE).stdout
+
+    def change_link(self, action, node, adapter):
+        """Without waiting, for the node's manager may be stopped. If it is dead, nothing happens."""
+        self._commands.append(subprocess.Popen(
+            [PORPOISE, "link", action.removeprefix("link_"), f"--node={node}", f"--adapter={adapter}"],
+            env=self._environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+
+    def finish_commands(self):
+        commands, self._commands = self._commands, []
+        return [each.wait(PATIENCE) for each in commands]

@@ -1,0 +1,207 @@
+"""The chaos run: storms of faults, each followed by a calm in which everything is checked."""
+
+import collections
+import contextlib
+import json
+import random
+import signal
+import time
+
+import holdings
+import schedule
+from programs import Failure, Program, insist
+from referee import Referee
+from schedule import Fault
+
+STORM_SECONDS = 15
+SOCKET_PORT = 7000
+
+
+def workers(site, seed):
+    """Each calls its like on the next node."""
+    for node, peer in zip(site.nodes, site.nodes[1:] + site.nodes[:1]):
+        ends = [f"{site.address(each)}:{SOCKET_PORT + each}" for each in (node, peer)]
+        for trade, arguments in (("fabric", [peer]), ("sockets", ends)):
+            def words(life, trade=trade, arguments=arguments):
+                own_seed = random.Random(f"{seed}/{life}").getrandbits(63)
+                return [site.worker, life, own_seed, trade, *arguments]
+
+            yield Program(f"{trade}-{node}", node, words, "worker", preloaded=trade == "sockets")
+
+
+class Chaos:
+    def __init__(self, site, seed, servers=()):
+        self.site, self.seed = site, seed
+        self.daemons = site.daemons()
+        self.others = [*workers(site, seed), *servers]
+        self.programs = {each.name: each for each in self.daemons + self.others}
+        self.workers = [each for each in self.others if each.role == "worker"]
+        # A death would hide a leak, so one node's processes are only ever stopped.
+        self.survivor = random.Random(seed).choice(site.nodes)
+        self.links = [(node, adapter) for node in site.nodes for adapter in (0, 1)]
+        self.referee = Referee(site)
+        self.first_held = {}
+        self.growth = {}
+        self.figures = {}
+        self.done = []
+
+    def run(self, seconds):
+        """Returns a summary."""
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.end_all)
+            try:
+                self.start_all()
+                self.calm()
+                for number, start in enumerate(range(0, seconds, STORM_SECONDS)):
+                    self.storm(number, min(STORM_SECONDS, seconds - start))
+                    self.calm()
+            except Failure as failure:
+                steps = "\n".join(map(str, self.done[-15:]))
+                raise Failure(f"{failure}\nThe last steps:\n{steps}\nRepeat this schedule with "
+                              f"CHAOS_SEED={self.seed}") from None
+        return self.summary()
+
+    def faults(self):
+        def mortal(programs):
+            return [each.name for each in programs
+                    if each.node != self.survivor or each.role not in ("worker", "node manager")]
+
+        pace = self.site.pace
+        return [*(Fault(action, self.links, 1.5 * pace, 3) for action in self.site.link_faults),
+                Fault("kill", mortal(self.others), 0.6 * pace, 1),
+                Fault("kill", mortal(self.daemons), 0.3 * pace, 2),
+                Fault("terminate", mortal(self.daemons), 0.1 * pace, 2),
+                Fault("stop", [each.name for each in self.others], 0.6 * pace, schedule.LONG_STOP),
+                Fault("stop", [each.name for each in self.daemons], 0.4 * pace, schedule.LONG_STOP)]
+
+    def start_all(self):
+        for daemon in self.daemons:
+            daemon.start(self.site)
+            self.insist(lambda: self.site.complaint_before(daemon))
+        self.insist(self.ill_health)
+        for program in self.others:
+            program.start(self.site)
+
+    def end_all(self):
+        for program in reversed(self.programs.values()):
+            if program.process:
+                program.process.signal(signal.SIGCONT)
+                program.end(signal.SIGQUIT if program.may_balk else signal.SIGKILL)
+                insist(lambda: program.process.status() is None and f"{program.life} does not end")
+                program.process.close()
+
+    def watch(self):
+        for program in self.programs.values():
+            if program.process:
+                self.referee.watch(program)
+                if program.is_meant_to_run and program.may_balk and program.process.status() == 1:
+                    program.start(self.site)
+
+    def insist(self, complaint):
+        insist(complaint, self.watch)
+
+    def storm(self, number, seconds):
+        self.referee.begin_storm()
+        self.command("work")
+        start = time.monotonic()
+        for step in schedule.storm(self.seed, number, seconds, self.faults()):
+            time.sleep(max(0, start + step.time - time.monotonic()))
+            self.watch()  # First, so that this step excuses nothing that came before it.
+            self.done.append(step)
+            self.take(step)
+
+    def take(self, step):
+        program = self.programs.get(step.target)
+        if program is None:
+            self.site.change_link(step.action, *step.target)
+        elif step.action == "start":
+            self.insist(lambda: program.process.status() is None and f"hang: {program.life} lives")
+            self.watch()
+            program.start(self.site)
+        elif step.action in ("stop", "continue"):
+            program.process.signal(signal.SIGSTOP if step.action == "stop" else signal.SIGCONT)
+        else:
+            self.referee.note_kill(program)
+            program.end(signal.SIGKILL if step.action == "kill" else signal.SIGTERM)
+
+    def calm(self):
+        """All work must go through again, then come to rest, and leave nothing behind."""
+        self.insist(self.raise_links)
+        self.insist(self.ill_health)
+        self.command("flow", "flowing")
+        self.insist(self.idle_fabric())
+        self.command("rest", "resting")
+        self.insist(self.leak)
+        for worker in self.workers:
+            self.figures[worker.life] = worker.figures()
+
+    def raise_links(self):
+        """A command in the storm may have met a dead manager, or overtaken another."""
+        self.site.finish_commands()
+        for link in self.links:
+            self.site.change_link("link_up", *link)
+        return any(self.site.finish_commands()) and "links cannot be enabled"
+
+    def command(self, word, answer=None):
+        for worker in self.workers:
+            worker.command(word)
+        for worker in self.workers if answer else ():
+            self.insist(lambda: answer not in worker.last_said and
+                        f"hang: {worker.life} is not {answer}; {worker.last_said}")
+
+    def ask(self, node, *words):
+        return json.loads(self.site.run(node, [self.site.porpoise, *words, "--json"]) or "{}")
+
+    def ill_health(self):
+        status = self.ask(self.site.nodes[0], "status")
+        if status.get("state") != "UP" or "links" not in status:
+            return f"the cluster does not heal: {status.get('findings')}"
+        return None
+
+    def socket_bytes(self):
+        return [self.ask(host, "sockets")["totals"]["fabric_bytes"] for host in self.site.hosts]
+
+    def idle_fabric(self):
+        """Sockets that had stayed on TCP would test only the kernel."""
+        before = self.socket_bytes()
+        return lambda: (any(now <= then for now, then in zip(self.socket_bytes(), before))
+                        and "sockets do not return to the fabric")
+
+    def leak(self):
+        self.command("count", "counted")
+        charged = [node["memory_bytes"] for node in self.ask(self.site.nodes[0], "status")["nodes"]]
+        held = {each.name: holdings.measure(self.site, each) for each in self.programs.values()
+                if each.role != "server"}
+        held["the nodes"] = collections.Counter({"bytes of fabric memory": sum(charged)})
+        if not self.first_held:
+            return self.settle_on(held)
+        for name, now in held.items():
+            is_preloaded = name in self.programs and self.programs[name].preloaded
+            if grown := holdings.growth(self.first_held[name], now, is_preloaded):
+                return f"leak: {name} holds {grown}"
+        self.growth = {name: now - self.first_held[name] for name, now in held.items()}
+        return None
+
+    def settle_on(self, held):
+        """The first figures count once they stand still."""
+        if held != self.growth:
+            self.growth = held
+            time.sleep(0.3)
+            return f"leak: what is held at rest does not settle: {held}"
+        self.first_held = held
+        return None
+
+    def summary(self):
+        work = collections.Counter()
+        for figures in self.figures.values():
+            work.update(figures)
+        del work["heap"]
+        faults = collections.Counter(step.action for step in self.done
+                                     if step.action in schedule.ENDINGS)
+        most_grown = collections.Counter()
+        for grown in self.growth.values():
+            most_grown |= grown
+        parts = {"faults": faults, "work of the lives that saw a calm": work,
+                 "explained errors": self.referee.errors, "greatest growth": most_grown}
+        return "\n".join(f"{title}: " + ", ".join(f"{name} {count}" for name, count in part.items())
+                         for title, part in parts.items())
