@@ -17,6 +17,8 @@ using google::protobuf::Message;
 using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kLargestStoredFile = std::size_t{64} << 20;
+constexpr int kDeepest = 32;
+constexpr int kMostValues = 200'000;
 
 /// `index` counts only in a repeated field.
 Json value_of(const Message& message, const FieldDescriptor* field, int index) {
@@ -93,9 +95,6 @@ class Skimmer final : public Json::json_sax_t {
   }
 
  private:
-  static constexpr int kDeepest = 32;
-  static constexpr int kMostValues = 200'000;
-
   bool count() {
     is_at_version_ = false;
     return ++values_ <= kMostValues;
@@ -148,8 +147,10 @@ Result<> load_versioned(const std::filesystem::path& file, std::uint32_t version
   const std::string contents = TRY(read_file(file, kLargestStoredFile));
   const std::optional<std::uint64_t> found = version_of(contents);
   if (!found) {
-    return fail(Errc::invalid_argument, "{} is damaged, or is not the file that it should be",
-                file.native());
+    return fail(Errc::invalid_argument,
+                "{} is damaged, or is not the file that it should be: JSON with a version, and at "
+                "most {} values nested {} deep",
+                file.native(), kMostValues, kDeepest);
   }
   if (found != version) {
     return fail(Errc::version_mismatch,

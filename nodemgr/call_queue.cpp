@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "sisci/os/failure.hpp"
+
 namespace porpoise::nodemgr {
 
 void CallQueue::add(uid_t user, NodeId node, Turn turn) {
@@ -14,8 +16,7 @@ void CallQueue::advance(Key key) {
   while (line.under_way < kMostUnderWay && !line.waiting.empty()) {
     const Turn turn = std::move(line.waiting.front());
     line.waiting.pop_front();
-    if (const Result<> started =
-            turn.start([this, key](const Result<>& outcome) { on_end(key, outcome); })) {
+    if (const Result<> started = start(key, turn)) {
       ++line.under_way;
     } else {
       turn.on_failure(started.error());
@@ -26,15 +27,16 @@ void CallQueue::advance(Key key) {
   }
 }
 
-void CallQueue::on_end(Key key, const Result<>& outcome) {
-  Line& line = lines_.at(key);
-  --line.under_way;
-  if (!outcome && outcome.error().code() == Errc::node_unreachable) {
-    for (const Turn& turn : std::exchange(line.waiting, {})) {
-      turn.on_failure(outcome.error());
-    }
+Result<> CallQueue::start(Key key, const Turn& turn) {
+  if (std::chrono::steady_clock::now() - turn.asked > kLongestWait) {
+    return fail(Errc::node_unreachable,
+                "node {} is slow to answer, and this user has {} calls to it under way; try again",
+                number(key.second), kMostUnderWay);
   }
-  advance(key);
+  return turn.start([this, key] {
+    --lines_.at(key).under_way;
+    advance(key);
+  });
 }
 
 }  // namespace porpoise::nodemgr

@@ -1,6 +1,7 @@
 // Keeps one user's calls to another node from getting in the way of other users'.
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <map>
@@ -13,18 +14,19 @@ class CallQueue {
  public:
   /// Of one user to one node.
   static constexpr std::size_t kMostUnderWay = 32;
+  /// Less than a program waits for its answer.
+  static constexpr std::chrono::seconds kLongestWait{3};
 
-  /// Takes the call's outcome, later.
-  using OnEnd = std::function<void(const Result<>&)>;
+  using OnEnd = std::function<void()>;
 
   struct Turn {
-    /// Unless it fails, it arranges for its argument to be called.
+    /// Unless it fails, it arranges for its argument to be called, later.
     std::function<Result<>(OnEnd)> start;
     std::function<void(const Error&)> on_failure;
+    std::chrono::steady_clock::time_point asked = std::chrono::steady_clock::now();
   };
 
-  /// The call starts now or when an earlier one ends. If that one finds the node out of reach, this
-  /// one fails alike.
+  /// The call starts now or when an earlier one ends, unless it has waited too long by then.
   void add(uid_t user, NodeId node, Turn turn);
 
  private:
@@ -36,7 +38,7 @@ class CallQueue {
   };
 
   void advance(Key key);
-  void on_end(Key key, const Result<>& outcome);
+  Result<> start(Key key, const Turn& turn);
 
   std::map<Key, Line> lines_;
 };

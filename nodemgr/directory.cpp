@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::uint32_t kAutomaticIdBit = 1U << 31;
 constexpr std::size_t kPageEntries = 1024;
+// Each change and connection is told to them all, in one turn of the loop.
+constexpr std::size_t kMostHolders = 1024;
 
 }  // namespace
 
@@ -25,13 +27,8 @@ Access Entry::access_for(const os::Credentials& user) const {
 
 bool Entry::is_abandoned() const {
   return std::all_of(holds.begin(), holds.end(), [](const auto& hold) {
-    return hold.what.holder != nullptr && hold.what.holder->is_dead();
+    return hold.first.holder != nullptr && hold.first.holder->is_dead();
   });
-}
-
-bool Entry::is_congested() const {
-  return std::any_of(holds.begin(), holds.end(),
-                     [](const auto& hold) { return hold.what.holder->is_congested(); });
 }
 
 void Entry::share_end(Charged<local::ConnectionEnd> end, Hold except) {
@@ -68,7 +65,7 @@ Result<local::Key> Directory::add(Holder* holder, const os::Credentials& user,
               .exported = request.exported,
               .contents = request.contents,
               .shared = request.shared};
-  entry.holds.push_back({{holder, request.handle}, std::move(charge)});
+  entry.holds.emplace(Hold{holder, request.handle}, std::move(charge));
   entries_.emplace(key, std::move(entry));
   return key;
 }
@@ -83,15 +80,12 @@ local::Key Directory::free_key(local::Kind kind) {
 
 Entry* Directory::find(local::Key key, Hold hold) {
   const auto found = entries_.find(key);
-  const bool held = found != entries_.end() &&
-                    std::any_of(found->second.holds.begin(), found->second.holds.end(),
-                                [hold](const auto& each) { return each.what == hold; });
-  return held ? &found->second : nullptr;
+  return found != entries_.end() && found->second.holds.contains(hold) ? &found->second : nullptr;
 }
 
 void Directory::release(local::Key key, Hold hold) {
   if (Entry* const entry = find(key, hold)) {
-    entry->holds.remove_if([hold](const auto& each) { return each.what == hold; });
+    entry->holds.erase(hold);
     if (entry->holds.empty()) {
       entries_.erase(key);
     }
@@ -114,8 +108,10 @@ Result<Entry*> Directory::find_shared(local::Key key, const os::Credentials& use
 }
 
 Result<> Directory::join(Entry& entry, Hold hold, const os::Credentials& user) {
-  Accounts::Charge charge = TRY(accounts_.charge_object(user.uid));
-  entry.holds.push_back({hold, std::move(charge)});
+  if (entry.holds.size() >= kMostHolders) {
+    return fail(Errc::limit_reached, "a shared segment may have at most {} holders", kMostHolders);
+  }
+  entry.holds.emplace(hold, TRY(accounts_.charge_object(user.uid)));
   hold.holder->tell(local::Update{hold.handle, entry.exported, ~entry.exported});
   for (const auto& [name, end] : entry.shared_ends) {
     hold.holder->tell(local::Incoming{hold.handle, end.what});
@@ -150,6 +146,15 @@ Result<Entry*> Directory::look_up(local::Key key, AdapterNo adapter, const os::C
                 user.uid, describe(key), number(node_), entry.owner);
   }
   return &entry;
+}
+
+Result<> Directory::check_backlog(local::Key key, const Entry& entry, std::size_t limit) const {
+  if (std::any_of(entry.holds.begin(), entry.holds.end(),
+                  [limit](const auto& hold) { return hold.first.holder->backlog() > limit; })) {
+    return fail(Errc::refused, "the owner of {} on node {} is far behind; it may be stopped",
+                describe(key), number(node_));
+  }
+  return {};
 }
 
 local::EntryPage Directory::page_after(std::optional<local::Key> after) const {

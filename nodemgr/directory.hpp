@@ -1,12 +1,14 @@
 // What this node has on offer, and to whom.
 #pragma once
 
-#include <list>
 #include <map>
 
 #include "nodemgr/accounts.hpp"
 
 namespace porpoise::nodemgr {
+
+/// A program that is further behind gets no more answers or connections.
+constexpr std::size_t kBacklogLimit = 256;
 
 /// The program behind an entry.
 class Holder {
@@ -18,8 +20,8 @@ class Holder {
 
   /// True as soon as it has died, even if its entries have not been cleared yet.
   [[nodiscard]] virtual bool is_dead() const = 0;
-  /// Whether it has fallen too far behind to be given another connection.
-  [[nodiscard]] virtual bool is_congested() const = 0;
+  /// The messages that it has left unread, beyond what its socket holds.
+  [[nodiscard]] virtual std::size_t backlog() const = 0;
   virtual void tell(local::Message news) = 0;
 };
 
@@ -28,7 +30,7 @@ struct Hold {
   Holder* holder = nullptr;
   local::EntryHandle handle{};
 
-  friend bool operator==(const Hold&, const Hold&) = default;
+  friend auto operator<=>(const Hold&, const Hold&) = default;
 };
 
 /// What costs its user one of the manager's descriptors, or as good as.
@@ -39,7 +41,7 @@ struct Charged {
 };
 
 struct Entry {
-  std::list<Charged<Hold>> holds{};  ///< One, unless it is shared.
+  std::map<Hold, Accounts::Charge> holds{};  ///< One, unless it is shared.
   uid_t owner = 0;
   Permissions permissions{};  ///< With its group_id set.
   local::AdapterMask exported = 0;
@@ -50,7 +52,6 @@ struct Entry {
 
   [[nodiscard]] Access access_for(const os::Credentials& user) const;
   [[nodiscard]] bool is_abandoned() const;
-  [[nodiscard]] bool is_congested() const;
 
   /// Tells every holder but `except`. `news` gets each one's handle.
   template <class News>
@@ -88,6 +89,9 @@ class Directory {
   /// The entry that a connection through `adapter` reaches, if `user` has `needed` access.
   Result<Entry*> look_up(local::Key key, AdapterNo adapter, const os::Credentials& user,
                          Access needed);
+
+  /// Fails if a holder is more than `limit` messages behind.
+  [[nodiscard]] Result<> check_backlog(local::Key key, const Entry& entry, std::size_t limit) const;
 
   /// Leaves out channel ends, whose ids are secret.
   [[nodiscard]] local::EntryPage page_after(std::optional<local::Key> after) const;

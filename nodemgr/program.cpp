@@ -6,8 +6,8 @@
 namespace porpoise::nodemgr {
 namespace {
 
-// Beyond what the socket itself buffers.
-constexpr std::size_t kBacklogLimit = 256;
+// Far above kBacklogLimit, since a returning holder tells of all its connections at once.
+constexpr std::size_t kBacklogLimitForNews = 4096;
 constexpr std::size_t kMostDeferred = 4;
 
 template <class T>
@@ -128,7 +128,7 @@ Result<local::Allocated> Program::serve(const local::Allocate& request) const {
 }
 
 Result<local::Done> Program::serve(const local::Update& request) {
-  Entry& entry = *TRY(entry_of(request.handle));
+  Entry& entry = *TRY(entry_to_change(request.handle));
   if (request.contents.memory) {
     if (entry.shared) {
       return malformed("a shared segment keeps its memory");
@@ -173,7 +173,7 @@ Result<local::Joined> Program::serve(const local::Join& request) {
 }
 
 Result<local::Done> Program::serve(const local::KeepEnd& request) {
-  Entry& entry = *TRY(entry_of(request.handle));
+  Entry& entry = *TRY(entry_to_change(request.handle));
   const local::ConnectionEnd& end = request.end;
   if (!entry.shared || end.shared_as == 0 || end.ticket.fds.size() != 1 || end.inbox.fd) {
     return malformed("that is no end of a shared segment's connection");
@@ -315,6 +315,12 @@ Result<Entry*> Program::entry_of(local::EntryHandle handle) {
               "node {} does not hold that entry, whose id may have been taken during a restart; "
               "create it again",
               number(node_.settings.node));
+}
+
+Result<Entry*> Program::entry_to_change(local::EntryHandle handle) {
+  Entry* const entry = TRY(entry_of(handle));
+  TRY(node_.directory.check_backlog(keys_.at(handle), *entry, kBacklogLimitForNews));
+  return entry;
 }
 
 Result<> Program::require_admin() const {

@@ -28,7 +28,7 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   bool ask_for_traffic();
 
   [[nodiscard]] bool is_dead() const override { return socket_->hung_up(); }
-  [[nodiscard]] bool is_congested() const override { return socket_->congested(); }
+  [[nodiscard]] std::size_t backlog() const override { return socket_->backlog(); }
 
  private:
   void on_message(local::Envelope envelope);
@@ -65,6 +65,8 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   Result<bool> rejoin(const local::Register& request);
   Result<> join(Entry& entry, local::Key key, local::EntryHandle handle);
   Result<Entry*> entry_of(local::EntryHandle handle);
+  /// For a change that its other holders must hear of.
+  Result<Entry*> entry_to_change(local::EntryHandle handle);
   [[nodiscard]] Result<> require_admin() const;
 
   Programs& programs_;

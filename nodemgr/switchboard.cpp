@@ -62,10 +62,6 @@ Result<Adapter*> Switchboard::route_to(local::Far far) const {
 
 Result<Grant> Switchboard::callers_grant(const os::Credentials& user,
                                          const local::Connect& request) const {
-  if (request.key.kind > local::Kind::channel_end ||
-      request.greeting.size() > local::kMaxGreetingBytes) {
-    return fail(Errc::protocol_error, "malformed request: a bad kind or greeting; use libsisci");
-  }
   if (is_two_way(request.key.kind)) {
     return Grant{TRY(node_.pool.allocate(user.uid, request.own_inbox_size)), Access::read_write};
   }
@@ -78,15 +74,18 @@ Result<Grant> Switchboard::callers_grant(const os::Credentials& user,
 Result<> Switchboard::connect(const os::Credentials& user, const local::Connect& request,
                               OnConnected on_connected) {
   TRY(route_to(request.far));
+  if (request.key.kind > local::Kind::channel_end ||
+      request.greeting.size() > local::kMaxGreetingBytes) {
+    return fail(Errc::protocol_error, "malformed request: a bad kind or greeting; use libsisci");
+  }
   auto charge = std::make_shared<Accounts::Charge>(TRY(node_.accounts.charge_object(user.uid)));
   if (request.far.node == node_.settings.node) {
     return dial(user, request, std::move(on_connected));
   }
   const auto start = [this, user, request, charge, on_connected](const CallQueue::OnEnd& on_end) {
     return dial(user, request, [charge, on_connected, on_end](Result<local::ConnectionEnd> end) {
-      const Result<> outcome = end ? Result<>() : Failure(end.error());
       on_connected(std::move(end));
-      on_end(outcome);
+      on_end();
     });
   };
   queue_.add(user.uid, request.far.node,
@@ -132,7 +131,7 @@ Result<> Switchboard::probe(const os::Credentials& user, local::Far far, OnProbe
   const auto start = [this, far, charge, on_probed](const CallQueue::OnEnd& on_end) {
     node_.peers->probe(far, [charge, on_probed, on_end](const Result<>& reply) {
       on_probed(reply);
-      on_end(reply);
+      on_end();
     });
     return Result<>();
   };
@@ -153,10 +152,7 @@ Result<std::string> Switchboard::answer(const Call& call) {
 
   const Access needed = is_two_way(call.key.kind) ? Access::read_write : Access::read;
   Entry& entry = *TRY(node_.directory.look_up(call.key, call.from.adapter, call.user, needed));
-  if (entry.is_congested()) {
-    return fail(Errc::refused, "the owner of {} on node {} is far behind; it may be stopped",
-                describe(call.key), number(node_.settings.node));
-  }
+  TRY(node_.directory.check_backlog(call.key, entry, kBacklogLimit));
   std::string reply = TRY(entry.shared ? put_through_to_all(call, entry, adapter, std::move(ticket))
                                        : put_through(call, entry, adapter, std::move(ticket)));
   return local::pack(Answer{std::move(reply), entry.contents.lead}).bytes;

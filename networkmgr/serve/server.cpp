@@ -76,9 +76,9 @@ class AdminService final : public proto::Admin::Service {
   AdminService(os::EventLoop& loop, Roster& roster, Desk& desk)
       : loop_(loop), roster_(roster), desk_(desk) {}
 
-#define PORPOISE_SERVE(Method, Request, Reply, function)                                       \
-  grpc::Status Method(grpc::ServerContext* context, const proto::Request* request,             \
-                      proto::Reply* reply) override {                                          \
+#define PORPOISE_SERVE(Method, Request, Reply, function)                              \
+  grpc::Status Method(grpc::ServerContext* context, const proto::Request* request,    \
+                      proto::Reply* reply) override {                                 \
     return answer(serve(*context, [&] { return desk_.function(*request); }), *reply); \
   }
   PORPOISE_ADMIN_METHODS(PORPOISE_SERVE)

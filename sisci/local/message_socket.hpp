@@ -29,6 +29,8 @@ class MessageSocket {
 
   void send(RequestId id, Message message);
 
+  /// The messages that wait here, beyond what the socket holds.
+  [[nodiscard]] std::size_t backlog() const { return outbox_.size(); }
   /// Whether the other end has fallen too far behind with reading.
   [[nodiscard]] bool congested() const { return outbox_.size() > handlers_.backlog_limit; }
 

@@ -7,26 +7,11 @@
 namespace porpoise::sockets {
 namespace {
 
-constexpr std::size_t kMostListings = 100'000;
+constexpr std::size_t kMostListingsOfAUser = 100'000;
 constexpr std::size_t kMostEvictors = 4096;
 
 /// Each costs a descriptor, and those beyond what the budget can lease only wait for a partner.
 constexpr std::size_t kMostSpareOffers = 1024;
-
-/// Null if the socket is not connected, or the program has too many.
-std::shared_ptr<Listing> list(Client& client, SocketId id, const HeldSocket& socket) {
-  const auto route = Route::of(socket.get());
-  if (!route || client.listings.size() >= kMostListings) {
-    return nullptr;
-  }
-  std::shared_ptr<Listing>& listing = client.listings[id];
-  if (!listing) {
-    listing = std::make_shared<Listing>();
-  }
-  listing->route = *route;
-  listing->inode = socket.inode();
-  return listing;
-}
 
 }  // namespace
 
@@ -54,6 +39,22 @@ Result<> Reception::admit(os::Fd socket) {
 
 Addressee Reception::addressee(const Client& client, SocketId id) const {
   return {clients_.at(client.serial()), id};
+}
+
+std::shared_ptr<Listing> Reception::list(Client& client, SocketId id, const HeldSocket& socket) {
+  const auto route = Route::of(socket.get());
+  std::size_t& listed = listed_by_user_[client.user().uid];
+  if (!route || (listed >= kMostListingsOfAUser && !client.listings.contains(id))) {
+    return nullptr;
+  }
+  std::shared_ptr<Listing>& listing = client.listings[id];
+  if (!listing) {
+    listing = std::make_shared<Listing>();
+    ++listed;
+  }
+  listing->route = *route;
+  listing->inode = socket.inode();
+  return listing;
 }
 
 void Reception::on_mail(Client& client, Mail& mail) {
@@ -148,6 +149,7 @@ void Reception::release(Client& client, const Message& message) {
   const std::shared_ptr<Listing> listing = listed->second;
   if (message.reason == Reason::closed) {
     client.listings.erase(listed);
+    --listed_by_user_[client.user().uid];
   }
   if (Offer* offer = listing->offer ? offers_.find(*listing->offer) : nullptr) {
     offers_.withdraw(*offer, message.reason != Reason::none ? message.reason : Reason::unknown,
@@ -170,6 +172,9 @@ void Reception::evict(Client& client, Mail& mail) {
 
 void Reception::on_gone(Client& client) {
   const auto last = std::move(clients_.extract(client.serial()).mapped());
+  if ((listed_by_user_[client.user().uid] -= client.listings.size()) == 0) {
+    listed_by_user_.erase(client.user().uid);
+  }
   for (const auto& [id, listing] : client.listings) {
     Offer* const offer = listing->offer ? offers_.find(*listing->offer) : nullptr;
     if (offer != nullptr && offer->tenancy) {

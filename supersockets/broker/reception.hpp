@@ -24,6 +24,8 @@ class Reception {
   void on_mail(Client& client, Mail& mail);
   void on_gone(Client& client);
 
+  /// Null if the socket is not connected, or its user has too many.
+  std::shared_ptr<Listing> list(Client& client, SocketId id, const HeldSocket& socket);
   /// Returns why not, if the offer is not taken.
   Reason take_offer(Client& client, Mail& mail);
   void release(Client& client, const Message& message);
@@ -35,6 +37,7 @@ class Reception {
   Matchmaker& matchmaker_;
   Probes probes_;
   Clients clients_;
+  std::map<uid_t, std::size_t> listed_by_user_;
   std::uint64_t last_serial_ = 0;
   std::unique_ptr<nodemgr::Acceptor> acceptor_;
 };

@@ -21,7 +21,8 @@ def measure(site, program):
     held["bytes of private memory"] = int(re.search(r"RssAnon:\s*(\d+)", text)[1]) << 10
     if "heap" in program.figures():
         held["bytes of heap"] = program.figures()["heap"]
-        del held["bytes of private memory"]
+        if not program.preloaded:  # That library has a heap of its own.
+            del held["bytes of private memory"]
     return held
 
 

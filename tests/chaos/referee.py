@@ -18,10 +18,15 @@ class Referee:
         self._dead_lives = set()
         self._killed_in_storm = set()
         self._has_killed_a_manager = False
+        self._has_cut_a_link = False
 
     def begin_storm(self):
         self._killed_in_storm.clear()
         self._has_killed_a_manager = False
+        self._has_cut_a_link = False
+
+    def note_cut(self):
+        self._has_cut_a_link = True
 
     def note_kill(self, program):
         self._dead_lives.add(program.life)
@@ -46,7 +51,7 @@ class Referee:
                 raise Failure(f"{program.life} says: {line}")
         elif word == "wrong":
             raise Failure(f"{program.life}: {line}")
-        elif word in ("lost", "reset", "orphaned"):
+        elif word in ("lost", "reset", "orphaned", "cut"):
             if not self._is_explained(word, rest.split()[0]):
                 raise Failure(f"{program.life} reports an error that no fault explains: {line}")
             self.errors[word] += 1
@@ -54,6 +59,8 @@ class Referee:
             program.last_said[word] = rest
 
     def _is_explained(self, word, peer):
+        if word == "cut":
+            return self._has_cut_a_link or bool(self._killed_in_storm)
         if peer in self._dead_lives or peer in self._killed_in_storm:
             return True
         needs_manager = word == "orphaned" or (word == "reset" and self.site.can_lose_bytes)

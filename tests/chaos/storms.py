@@ -64,7 +64,8 @@ class Chaos:
     def faults(self):
         def mortal(programs):
             return [each.name for each in programs
-                    if each.node != self.survivor or each.role not in ("worker", "node manager")]
+                    if each.node != self.survivor or
+                    each.role not in ("worker", "node manager", "network manager")]
 
         pace = self.site.pace
         return [*(Fault(action, self.links, 1.5 * pace, 3) for action in self.site.link_faults),
@@ -113,6 +114,7 @@ class Chaos:
     def take(self, step):
         program = self.programs.get(step.target)
         if program is None:
+            self.referee.note_cut()
             self.site.change_link(step.action, *step.target)
         elif step.action == "start":
             self.insist(lambda: program.process.status() is None and f"hang: {program.life} lives")

@@ -10,7 +10,8 @@ set(driver_sources bell.c connection.c greeting.c link.c mail.c window.c)
 list(TRANSFORM driver_sources PREPEND ${PROJECT_SOURCE_DIR}/driver/)
 add_library(fuzz_driver STATIC ${driver_sources} driver/bench.c driver/kernel.c)
 target_include_directories(fuzz_driver PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/kernel)
-target_compile_options(fuzz_driver PRIVATE -fno-strict-aliasing -Wno-format)
+target_compile_options(fuzz_driver PRIVATE -fno-strict-aliasing -Wno-format
+                                           $<$<C_COMPILER_ID:Clang>:-Wno-c2x-extensions>)
 set_target_properties(fuzz_driver PROPERTIES UNITY_BUILD OFF)
 
 add_library(
@@ -30,6 +31,7 @@ add_library(
   targets/typed_values.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/agent/prefix.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/agent/workshop.cpp
+  ${PROJECT_SOURCE_DIR}/sia/setup/lead/addresses.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/wire.cpp)
 target_link_libraries(fuzz_targets PRIVATE fuzz_driver networkmgr_store nodemgr_core porpoise_settings
                                            porpoise_sim sisci_core sockets_broker)

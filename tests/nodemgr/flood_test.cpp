@@ -1,7 +1,12 @@
 // One user asks and takes all that it can. Another, the test itself, must hardly notice.
 // The manager is stopped while both queue up, so that order decides and not time.
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/mman.h>
+
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/descriptor_limit.hpp"
+#include "supersockets/wire.hpp"
 #include "tests/rig/needs.hpp"
 #include "tests/rig/steps.hpp"
 
@@ -69,6 +74,16 @@ class Flood : public testing::Test {
               return lines;
             },
             cluster.runtime_dir().string(), count);
+  }
+
+  /// Its holder has the handle 0.
+  [[nodiscard]] local::BlockingClient share_a_segment() const {
+    auto owner = dial(kNear);
+    const auto memory = ok(owner.ask(local::Allocate{1})).memory;
+    ok(owner.ask(
+        local::Register{{}, local::Kind::segment, 1, Permissions::everyone(), 1, {memory}}));
+    ok(owner.ask(local::Share{}));
+    return owner;
   }
 
   void expect_service() const {
@@ -144,6 +159,98 @@ TEST_F(Flood, OfRepliesThatAreNeverReadCountsAgainstTheQuota) {
     }
   });
   expect_service();
+}
+
+TEST_F(Flood, OfCallsToASilentNodeIsNotKeptForEver) {
+  start_cluster();
+  const auto own = dial(kNear);
+  const Stopped stopped(cluster.status(kFar).pid);
+  for (int count = 0; count < 100; ++count) {
+    os::send_packet(own.descriptor(), local::encode(kAnyRequest, call_to_far("")));
+  }
+  int never_dialled = 0;
+  for (int count = 0; count < 100; ++count) {
+    os::Packet packet;
+    ASSERT_TRUE(readable(own.descriptor(), kPatience));
+    os::receive_packet(own.descriptor(), packet);
+    const auto end = local::as_reply<local::ConnectionEnd>(local::decode(packet).message);
+    ASSERT_TRUE(fails(end, Errc::node_unreachable, {}));
+    never_dialled += mentions(end.error().message(), {"32 calls"}) ? 1 : 0;
+  }
+  EXPECT_EQ(never_dialled, 100 - 32);
+}
+
+TEST_F(Flood, OfChangesDoesNotPileUpForAHolderThatReadsNothing) {
+  start_cluster();
+  const auto deaf = share_a_segment();
+  auto busy = dial(kNear);
+  ok(busy.ask(local::Join{.id = 1}));
+  Result<local::Done> outcome;
+  for (int count = 0; count < 10'000 && outcome; ++count) {
+    outcome = busy.ask(local::Update{.offered = 1});
+  }
+  EXPECT_FAILS(outcome, Errc::refused, "far behind");
+}
+
+TEST_F(Flood, OfHoldsOnOneSegmentMeetsALimit) {
+  start_cluster();
+  auto owner = share_a_segment();
+  for (std::uint32_t handle = 1; handle < 1024; ++handle) {
+    ok(owner.ask(local::Join{.handle = local::EntryHandle{handle}, .id = 1}));
+  }
+  EXPECT_FAILS(owner.ask(local::Join{.handle = local::EntryHandle{1024}, .id = 1}),
+               Errc::limit_reached, "1024 holders");
+}
+
+os::Fd socket_connected_to_itself() {
+  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+  auto* const name = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  os::Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  EXPECT_TRUE(::bind(socket.get(), name, size) == 0 &&
+              ::getsockname(socket.get(), name, &size) == 0 &&
+              ::connect(socket.get(), name, size) == 0);
+  return socket;
+}
+
+/// A program that tells the broker of `count` sockets, and returns once it has been heard.
+os::Fd list_sockets(const std::filesystem::path& runtime_dir, int socket, std::uint64_t count) {
+  using Kind = sockets::Message::Kind;
+  os::Fd line = ok(os::SocketDirectory::open(runtime_dir))
+                    .connect(local::node_file(kNear, sockets::kBrokerExtension))
+                    .value();
+  const auto send = [&](const sockets::Message& message, int fd) {
+    while (sockets::send_mail(line.get(), message, std::array{fd}) == EAGAIN) {
+      std::this_thread::yield();
+    }
+  };
+  const os::Fd mailbox(::memfd_create("mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  EXPECT_EQ(::ftruncate(mailbox.get(), sizeof(sockets::Mailbox)), 0);
+  ::fcntl(mailbox.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
+  send({.kind = Kind::hello}, mailbox.get());
+  for (std::uint64_t id = 1; id <= count; ++id) {
+    send({.kind = Kind::list, .id = sockets::SocketId{id}}, socket);
+  }
+  send({.kind = Kind::evict}, socket);
+  EXPECT_TRUE(readable(line.get(), kPatience));
+  return line;
+}
+
+TEST_F(Flood, OfSocketsIsListedUpToALimitForTheUser) {
+  start_cluster();
+  const os::Fd socket = socket_connected_to_itself();
+  const std::array programs{list_sockets(cluster.runtime_dir(), socket.get(), 60'000),
+                            list_sockets(cluster.runtime_dir(), socket.get(), 60'000)};
+  auto own = dial(kNear);
+  std::size_t listed = 0;
+  for (std::optional next = local::ListSockets{}; next;) {
+    const local::SocketPage page = ok(own.ask(*next));
+    for (const local::SocketUser& user : page.programs) {
+      listed += user.sockets.size();
+    }
+    next = page.next;
+  }
+  EXPECT_EQ(listed, 100'000U);
 }
 
 TEST_F(Flood, OfSessionsBySeveralUsersLeavesRoomForTheAdmin) {

@@ -95,7 +95,7 @@ class CommandLimits(isolated.Case):
                          '{"version": 1, "a": ' + "[" * 3_000_000 + "]" * 3_000_000 + "}",
                          '{"a": [' + "[]," * 20_000_000 + "[]]}"):
                 file.write_text(text)
-                self.assert_refused(words, file.name)
+                self.assert_refused(words, file.name, "200000 values nested 32 deep")
             os.truncate(file, HUGE)
             self.assert_refused(words, file.name, "64 MiB")
             file.write_bytes(good)

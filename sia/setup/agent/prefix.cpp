@@ -108,7 +108,7 @@ Result<Record> Prefix::read_record() const {
     if (json.at("version") != kRecordVersion) {
       return fail(Errc::version_mismatch,
                   "{} has version {}, and this installer reads version {}; use a newer archive",
-                  file.native(), json.at("version").dump(), kRecordVersion);
+                  file.native(), json.at("version").get<int>(), kRecordVersion);
     }
     return json.get<Record>();
   } catch (const Json::exception&) {

@@ -101,7 +101,7 @@ void echo_messages(Exchange& exchange) {
       if (received.error().code() != Errc::peer_lost) {
         wrong(fmt::format("end of a channel, with bytes missing: {}", received.error().message()));
       }
-      return;
+      cut_short();
     }
   }
   if (exchange.channel.peek()) {

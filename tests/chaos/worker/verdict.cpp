@@ -38,6 +38,11 @@ void reset(const Name& peer, bool needs_its_manager) {
   throw Abandoned();
 }
 
+void cut_short() {
+  say("cut channel");
+  throw Abandoned();
+}
+
 void insist_on_pattern(ConstBytes bytes, std::uint64_t seed, std::uint64_t offset,
                        const char* what) {
   if (const auto verdict = test::has_pattern(bytes, seed, offset); !verdict) {

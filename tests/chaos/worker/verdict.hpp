@@ -24,6 +24,9 @@ void say(const std::string& line);
 /// The run fails unless it has killed `peer`, or done something else that may cause a reset.
 [[noreturn]] void reset(const Name& peer, bool needs_its_manager);
 
+/// The run fails unless this storm has taken a link down or killed something. Throws Abandoned.
+[[noreturn]] void cut_short();
+
 /// That `bytes` are those of the stream `seed` from `offset` on.
 void insist_on_pattern(ConstBytes bytes, std::uint64_t seed, std::uint64_t offset,
                        const char* what);

@@ -1,10 +1,12 @@
-// The installer's record of an installation, and its messages.
+// The installer's record of an installation, its messages, and the hosts and prefix that it is
+// given.
 #include <fcntl.h>
 #include <fmt/core.h>
 
 #include <fstream>
 
 #include "sia/setup/agent/prefix.hpp"
+#include "sia/setup/lead/options.hpp"
 #include "sia/setup/wire.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/rig/files.hpp"
@@ -12,7 +14,23 @@
 namespace porpoise::fuzz {
 namespace {
 
+void read_arguments(const std::string& text) {
+  for (const sia::Address& address :
+       sia::parse_addresses(text).value_or(std::vector<sia::Address>())) {
+    const std::string words = address.user + address.host;
+    insist(!address.host.starts_with('-') && !words.starts_with('-') &&
+               words.find_first_of(" \n'\"$`;|&<>\\") == std::string::npos,
+           "a host means nothing to ssh's options or a shell");
+  }
+  if (const auto prefix = sia::parse_prefix(text, false)) {
+    insist(prefix->starts_with('/') && prefix->find_first_not_of('/') != std::string::npos &&
+               sia::parse_prefix(*prefix, false).value_or("") == *prefix,
+           "a prefix is a folder below the root, and reads back");
+  }
+}
+
 void read_installers_file(Input input) {
+  read_arguments(std::string(input.rest()));
   static const test::TempDir kPrefix;
   const auto file = kPrefix.path() / ".porpoise/installed.json";
   std::filesystem::create_directory(file.parent_path());
@@ -31,7 +49,8 @@ Seeds installers_files() {
   record.folders = {"/opt"};
   std::string message;
   sia::Json::to_cbor({{sia::said::kReply, record}}, message);
-  return {sia::Json(record).dump(), fmt::format("{:08x}{}", message.size(), message)};
+  return {sia::Json(record).dump(), fmt::format("{:08x}{}", message.size(), message),
+          "root@Alpha, [fd00::1]\r\n", "/opt/../x/"};
 }
 
 }  // namespace
