@@ -28,7 +28,8 @@ void add_address(Addresses& addresses, const sockaddr* address) {
 Addresses addresses_of(const std::string& host) {
   Addresses addresses;
   addrinfo* found = nullptr;
-  if (::getaddrinfo(host.c_str(), nullptr, nullptr, &found) == 0) {
+  if (host.find('\0') == std::string::npos &&
+      ::getaddrinfo(host.c_str(), nullptr, nullptr, &found) == 0) {
     for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
       add_address(addresses, each->ai_addr);
     }

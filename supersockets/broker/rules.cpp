@@ -60,7 +60,8 @@ Result<> read_network(std::string_view text, Rules::Pattern& pattern) {
   in_addr four{};
   in6_addr six{};
   const bool is_ipv4 = ::inet_pton(AF_INET, host.c_str(), &four) == 1;
-  if (!is_ipv4 && ::inet_pton(AF_INET6, host.c_str(), &six) != 1) {
+  if (host.find('\0') != std::string::npos ||
+      (!is_ipv4 && ::inet_pton(AF_INET6, host.c_str(), &six) != 1)) {
     return fail(Errc::invalid_argument, "it needs a numeric address, or *; a port is written :80");
   }
   const unsigned width = is_ipv4 ? kIpv4Bits : kAddressBits;

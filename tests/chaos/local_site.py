@@ -1,5 +1,6 @@
 """Four nodes with two fabrics, on this host."""
 
+import contextlib
 import os
 import subprocess
 
@@ -37,7 +38,8 @@ class Process:
             os.killpg(self.pid, number)
 
     def write(self, text):
-        self._process.stdin.write(text.encode())
+        with contextlib.suppress(BrokenPipeError):  # The referee will say why it has ended.
+            self._process.stdin.write(text.encode())
 
     def tail(self):
         with open(self._log.name, errors="replace") as log:

@@ -55,6 +55,7 @@ TEST_P(Sessions, FindNodesByName) {
   EXPECT_EQ(ok(near.find_node("Node8")), kFar);
   EXPECT_EQ(ok(near.find_node("8")), kFar);
   EXPECT_FAILS(near.find_node("192.0.2.1"), Errc::no_such_node);
+  EXPECT_FAILS(near.find_node(std::string("127.0.0.1\0x", 11)), Errc::no_such_node);
 }
 
 TEST_P(Sessions, ProbeEveryNodeOnEveryAdapter) {

@@ -41,6 +41,7 @@ if(PORPOISE_SANITIZE MATCHES "fuzzer")
   add_executable(fuzzer fuzzer.cpp)
   target_link_libraries(fuzzer PRIVATE fuzz_targets porpoise_settings)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+  set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 
 porpoise_test(

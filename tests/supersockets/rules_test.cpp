@@ -48,10 +48,15 @@ TEST(SocketRules, TrustARouteOnlyIfTheyNameBothEnds) {
 
 TEST(SocketRules, ThatAreWrongAreRefusedWithTheCause) {
   const std::vector<std::pair<std::string, const char*>> mistakes{
-      {"block *", "allow, deny or trust"}, {"deny", "no address or port"},
-      {"deny host", "numeric address"},    {"deny 10.0.0.0/33", "0 to 32 bits"},
-      {"deny :70000", "up to 65535"},      {"deny :9-8", "8000-8099"},
-      {"deny [::1", "numeric address"},    {std::string(2000, ' '), "1024 bytes"}};
+      {"block *", "allow, deny or trust"},
+      {"deny", "no address or port"},
+      {"deny host", "numeric address"},
+      {"deny 10.0.0.0/33", "0 to 32 bits"},
+      {"deny :70000", "up to 65535"},
+      {"deny :9-8", "8000-8099"},
+      {"deny [::1", "numeric address"},
+      {std::string(2000, ' '), "1024 bytes"},
+      {std::string("deny ::1\0x", 10), "numeric address"}};
   for (const auto& [text, cause] : mistakes) {
     const Result<Rules> parsed = Rules::parse(text);
     ASSERT_FALSE(parsed) << text;
