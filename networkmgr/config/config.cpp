@@ -357,8 +357,7 @@ std::string_view name(Topology topology) { return kTopologyNames.at(number(topol
 
 Result<std::string> parse_host(std::string_view text) {
   std::string host = TRY(endpoint_of(text, nodemgr::kPeerPort));
-  if ((host.find_first_of("[]") != std::string::npos && !host.starts_with('[')) ||
-      host.starts_with("0.0.0.0:") || host.starts_with("[::]:")) {
+  if (host.starts_with("0.0.0.0:") || host.starts_with("[::]:")) {
     return fail(Errc::invalid_argument,
                 "'{}' is not one host; write each node's own name or address", text);
   }

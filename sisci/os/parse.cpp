@@ -1,5 +1,7 @@
 #include "sisci/os/parse.hpp"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -33,6 +35,22 @@ std::optional<int> unit_exponent(std::string_view text) {
     return std::nullopt;
   }
   return 10 * static_cast<int>(index + 1);
+}
+
+bool is_host_name(std::string_view text) {
+  return !text.empty() && std::all_of(text.begin(), text.end(), [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
+  });
+}
+
+/// With or without a zone, as in fe80::1%eth0.
+bool is_ipv6_address(std::string_view text) {
+  const std::size_t sign = text.find('%');
+  const std::string digits(text.substr(0, sign));
+  in6_addr address{};
+  return digits.find('\0') == std::string::npos &&
+         ::inet_pton(AF_INET6, digits.c_str(), &address) == 1 &&
+         (sign == std::string_view::npos || is_host_name(text.substr(sign + 1)));
 }
 
 }  // namespace
@@ -74,10 +92,9 @@ Result<std::string> parse_endpoint(std::string_view text, std::uint16_t usual_po
       bare_ipv6 || text.ends_with(']') ? std::string_view::npos : text.rfind(':');
   const std::string_view host = text.substr(0, colon);
   std::uint16_t port = usual_port;
-  bool good = !host.empty() && std::all_of(host.begin(), host.end(), [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view(".-_:[]%").find(static_cast<char>(letter)) != std::string_view::npos;
-  });
+  bool good = host.starts_with('[') && host.ends_with(']')
+                  ? is_ipv6_address(host.substr(1, host.size() - 2))
+                  : is_host_name(host) || (bare_ipv6 && is_ipv6_address(host));
   if (colon != std::string_view::npos) {
     const auto [end, error] = std::from_chars(text.data() + colon + 1, text.end(), port);
     good = good && error == std::errc() && end == text.end() && port != 0;

@@ -90,10 +90,12 @@ TEST(Endpoints, GetTheUsualPortUnlessTheyHaveOne) {
                                        {"10.0.0.8:9", "10.0.0.8:9"},
                                        {"fd00::8", "[fd00::8]:7"},
                                        {"[fd00::8]", "[fd00::8]:7"},
+                                       {"fe80::1%eth0", "[fe80::1%eth0]:7"},
                                        {"[fd00::8]:9", "[fd00::8]:9"}}) {
     EXPECT_EQ(parse_endpoint(text, 7).value_or(""), endpoint);
   }
-  for (const char* text : {"", ":9", "host:", "host:0", "host:65536", "host:9x", "a b", "a/b"}) {
+  for (const char* text : {"", ":9", "host:", "host:0", "host:65536", "host:9x", "a b", "a/b",
+                           "l:5]", "[::1", "[host]", "a:b:c"}) {
     EXPECT_FALSE(parse_endpoint(text, 7)) << text;
   }
 }
