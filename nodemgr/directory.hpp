@@ -30,6 +30,7 @@ struct Hold {
   Holder* holder = nullptr;
   local::EntryHandle handle{};
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 in the generated comparison.
   friend auto operator<=>(const Hold&, const Hold&) = default;
 };
 

@@ -121,7 +121,8 @@ Result<> Switchboard::dial(const os::Credentials& user, const local::Connect& re
   return {};
 }
 
-Result<> Switchboard::probe(const os::Credentials& user, local::Far far, OnProbed on_probed) {
+Result<> Switchboard::probe(const os::Credentials& user, local::Far far,
+                            const OnProbed& on_probed) {
   TRY(route_to(far));
   if (far.node == node_.settings.node) {
     on_probed({});

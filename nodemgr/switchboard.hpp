@@ -30,7 +30,7 @@ class Switchboard {
 
   Result<> connect(const os::Credentials& user, const local::Connect& request,
                    OnConnected on_connected);
-  Result<> probe(const os::Credentials& user, local::Far far, OnProbed on_probed);
+  Result<> probe(const os::Credentials& user, local::Far far, const OnProbed& on_probed);
 
   // ---- For the callers' managers.
 

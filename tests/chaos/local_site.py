@@ -65,8 +65,8 @@ class LocalSite:
         self._commands = []
         self._folder = home / "manager"
         self._folder.mkdir()
-        (self._folder / "cluster.toml").write_text(
-            CONFIG + "".join(f'[[node]]\nhost = "node{node}"\nid = {node}\n' for node in self.nodes))
+        tables = [f'[[node]]\nhost = "node{node}"\nid = {node}\n' for node in self.nodes]
+        (self._folder / "cluster.toml").write_text(CONFIG + "".join(tables))
 
     @staticmethod
     def address(node):
@@ -74,12 +74,13 @@ class LocalSite:
 
     def daemons(self):
         def daemon(name, node, program, folder, role):
-            return Program(name, node, lambda life: [BUILD / "bin" / program, "--config-dir", folder],
-                           role)
+            words = [BUILD / "bin" / program, "--config-dir", folder]
+            return Program(name, node, lambda life: words, role)
 
         return [daemon("networkmgr", 4, "dis_networkmgr", self._folder, "network manager"),
                 *(daemon(f"nodemgr-{node}", node, "dis_nodemgr",
-                         self._folder / f"nodes/node-{node}", "node manager") for node in self.nodes)]
+                         self._folder / f"nodes/node-{node}", "node manager")
+                  for node in self.nodes)]
 
     def complaint_before(self, daemon):
         """The nodes need the folders that the network manager makes."""
@@ -97,9 +98,10 @@ class LocalSite:
                               capture_output=True, timeout=PATIENCE).stdout
 
     def change_link(self, action, node, adapter):
-        """Without waiting, for the node's manager may be stopped. If it is dead, nothing happens."""
+        """Without waiting, for the node's manager may be stopped or dead."""
         self._commands.append(subprocess.Popen(
-            [PORPOISE, "link", action.removeprefix("link_"), f"--node={node}", f"--adapter={adapter}"],
+            [PORPOISE, "link", action.removeprefix("link_"), f"--node={node}",
+             f"--adapter={adapter}"],
             env=self._environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
 
     def finish_commands(self):

@@ -1,5 +1,5 @@
-"""Just past each limit of docs/limits.md that a command can meet, and far past it. Each command runs
-under a cap on memory and CPU time."""
+"""Just past each limit of docs/limits.md that a command can meet, and far past it. Each command
+runs under a cap on memory and CPU time."""
 
 import json
 import os
@@ -55,8 +55,9 @@ class CommandLimits(isolated.Case):
         self.porpoise("config", "init", "--fabric", "shm", "--manager", "127.0.0.1", "127.0.0.1",
                       *hosts, prefix=CAPS)
         self.start([isolated.BUILD / "bin/dis_networkmgr"])
-        self.start([isolated.BUILD / "bin/dis_nodemgr", "--config-dir", self.folder / "nodes/node-4"])
-        isolated.wait_for(lambda: (self.folder / "nodes/node-4/assignment.json").exists())
+        node = self.folder / "nodes/node-4"
+        self.start([isolated.BUILD / "bin/dis_nodemgr", "--config-dir", node])
+        isolated.wait_for((node / "assignment.json").exists)
         self.porpoise("segments")
 
     def test_fabrics_and_cables(self):
@@ -129,7 +130,8 @@ class CommandLimits(isolated.Case):
         self.addCleanup(self.porpoise, "local", "down")
         self.assert_refused(["porpoise", "sockets", "set", "--spin", 1_000_001], "1000000")
         for count in (129, 10_000):
-            self.assert_refused(["porpoise", "sockets", "set", "--rules", "deny :1," * count], "1024")
+            self.assert_refused(["porpoise", "sockets", "set", "--rules", "deny :1," * count],
+                                "1024")
 
 
 if __name__ == "__main__":

@@ -23,9 +23,11 @@ constexpr std::array kTrades{
 template <class Attempt>
 auto once_possible(Attempt attempt) {
   while (true) {
-    if (auto result = attempt(); result) {
+    auto result = attempt();
+    if (result) {
       return std::move(*result);
-    } else if (result.error().code() != Errc::id_in_use) {
+    }
+    if (result.error().code() != Errc::id_in_use) {
       insist_on_excuse(result.error());
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
