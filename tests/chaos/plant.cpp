@@ -14,8 +14,8 @@ namespace {
 /// Whether this is the one call in `period` that goes wrong.
 bool strikes(std::string_view fault, unsigned period) {
   static std::atomic<unsigned> calls;
-  static const char* const planted = std::getenv("CHAOS_PLANT");
-  return planted != nullptr && fault == planted && ++calls % period == 0;
+  static const char* const kPlanted = std::getenv("CHAOS_PLANT");
+  return kPlanted != nullptr && fault == kPlanted && ++calls % period == 0;
 }
 
 template <class Function>
@@ -40,18 +40,18 @@ porpoise::Result<> porpoise::Channel::send(ConstBytes message, Timeout timeout) 
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved.
 extern "C" PORPOISE_API ssize_t send(int socket, const void* bytes, size_t size, int flags) {
-  static auto* const real = original<decltype(send)>("send");
-  return size > 1000 && strikes("socket-byte", 200) ? 1 : real(socket, bytes, size, flags);
+  static auto* const kReal = original<decltype(send)>("send");
+  return size > 1000 && strikes("socket-byte", 200) ? 1 : kReal(socket, bytes, size, flags);
 }
 
 extern "C" PORPOISE_API int memfd_create(const char* name, unsigned flags) noexcept {
-  static auto* const real = original<decltype(memfd_create)>("memfd_create");
+  static auto* const kReal = original<decltype(memfd_create)>("memfd_create");
   if (strikes("descriptor", 50)) {
     ::open("/dev/null", O_RDONLY | O_CLOEXEC);
   }
   if (constexpr std::size_t kSize = 256 << 10; strikes("memory", 10)) {
     ::explicit_bzero(std::malloc(kSize), kSize);  // NOLINT(*-no-malloc): this is the leak.
   }
-  return real(name, flags);
+  return kReal(name, flags);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
