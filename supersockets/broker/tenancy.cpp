@@ -200,8 +200,12 @@ std::optional<Reason> Tenancy::reason_to_leave(os::Deadline now) {
   }
   const std::uint64_t credit = end_.near->credit.consumed;
   const bool is_full = counted_sent_ > credit && counted_sent_ - credit > window_ - window_ / 4;
+  // A demotion would refill TCP's backlog, so one hiccup in each draining would keep us off the
+  // ring.
+  const bool is_behind_tcp = is_full && credit == 0 && tcp::queued(socket_) != 0;
+  const auto patience = is_behind_tcp ? 500ms : 50ms;
   // TCP would have taken far more, and the reader may be waiting for the writer to finish.
-  if (credit_.after(is_full ? end_.far_progress() : UINT64_MAX, now) >= 50ms && is_full) {
+  if (credit_.after(is_full ? end_.far_progress() : UINT64_MAX, now) >= patience && is_full) {
     return Reason::stalled;
   }
   // The program may be waiting for them in a way that we do not see.

@@ -206,7 +206,7 @@ class Operations(hosts.Case):
         self.assert_refused("config", "apply", huge, saying="limit of 1 MiB")
         self.assert_refused("config", "check", "/dev/zero", saying="limit of 1 MiB")
         self.assert_refused("node", "add", "a b; reboot", saying="is not an address")
-        self.assert_refused("node", "add", "node[1-4]", saying="is not one host")
+        self.assert_refused("node", "add", "node[1-4]", saying="is not an address")
         self.assert_refused("node", "add", "b", "--id", 252, saying="not a node id")
         self.assert_refused("node", "add", "b", "--label", "x\ny", saying="control character")
         self.assert_refused("node", "remove", 4, saying="the last one")
