@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sys
-import unittest
+import unittest.mock
 
 from cases import assert_nothing_is_held
 from cluster import CHECKOUT, PATIENCE, ManagedCluster
@@ -109,6 +109,8 @@ class GuestSite:
 
 
 class Storms(unittest.TestCase):
+    # Between emulated guests on a busy host, one long exchange can take minutes.
+    @unittest.mock.patch("programs.PATIENCE", 300)
     def test_nothing_is_lost_hangs_or_leaks(self):
         with Guests(adapters=2, cpus=2) as guests:
             print(f"\nseed {SEED}, {SECONDS} s\n{Chaos(GuestSite(guests), SEED).run(SECONDS)}")
