@@ -76,8 +76,9 @@ class TestScript(ToyProject):
         self.assertIn(report, self.run_script("test", tier, succeeds=False))
 
     def test_the_asan_tier_fails_on_bad_memory_and_undefined_behaviour(self):
-        self.assert_tier_finds("asan", "heap-buffer-overflow",
-                               "int main(int n, char**) { return (new int[n + 1]{})[n + 1]; }")
+        # Volatile, or GCC 14 knows the size, and the other sanitizer speaks first.
+        self.assert_tier_finds("asan", "heap-buffer-overflow", "int main(int n, char**) {"
+                               "int* volatile p = new int[n + 1]{}; return p[n + 1]; }")
         self.assert_tier_finds("asan", "shift exponent",
                                "int main(int n, char**) { volatile int x = n << 40 * n; x = x; }")
 

@@ -22,7 +22,7 @@ class Checks:
     def setUp(self):
         super().setUp()
         self.need_root()
-        binds = {"/mnt/shared": shared_folder()}
+        binds = {"/mnt/shared": shared_folder(), "/sys/fs/cgroup": "/sys/fs/cgroup"}  # For runc.
         for name in ("tidy", "kernels"):
             (CACHE / "porpoise" / name).mkdir(parents=True, exist_ok=True)
             binds[f"/root/.cache/porpoise/{name}"] = CACHE / "porpoise" / name
