@@ -9,6 +9,8 @@ namespace {
 
 // So that one talkative peer cannot starve the rest of the loop.
 constexpr int kMessagesPerTurn = 16;
+// More than a socket holds, and yet an end to a peer that never stops talking.
+constexpr int kMessagesToCatchUp = 4096;
 constexpr std::chrono::milliseconds kDescriptorRetry{10};
 
 }  // namespace
@@ -82,23 +84,28 @@ void MessageSocket::flush() {
   }
 }
 
+void MessageSocket::catch_up() { handle_arrivals(kMessagesToCatchUp); }
+
 void MessageSocket::on_ready() {
   flush();
-  for (int turn = 0; turn < kMessagesPerTurn && !congested(); ++turn) {
+  if (handle_arrivals(kMessagesPerTurn) == os::Io::closed) {
+    const auto on_closed = handlers_.on_closed;
+    on_closed();
+  }
+}
+
+os::Io MessageSocket::handle_arrivals(int most) {
+  for (int turn = 0; turn < most && !congested(); ++turn) {
     os::Packet packet;
     const os::Io outcome = os::receive_packet(socket_.get(), packet);
-    if (outcome == os::Io::again) {
-      return;
-    }
-    if (outcome == os::Io::closed) {
-      const auto on_closed = handlers_.on_closed;
-      on_closed();
-      return;
+    if (outcome == os::Io::again || outcome == os::Io::closed) {
+      return outcome;
     }
     Envelope envelope = decode_received(packet, outcome);
     packet = {};  // The handler decides how long the descriptors live.
     handlers_.on_message(std::move(envelope));
   }
+  return os::Io::done;
 }
 
 }  // namespace porpoise::local

@@ -29,6 +29,9 @@ class MessageSocket {
 
   void send(RequestId id, Message message);
 
+  /// Handles what has arrived, ahead of the loop. The socket's end is left to the loop.
+  void catch_up();
+
   /// The messages that wait here, beyond what the socket holds.
   [[nodiscard]] std::size_t backlog() const { return outbox_.size(); }
   /// Whether the other end has fallen too far behind with reading.
@@ -39,6 +42,7 @@ class MessageSocket {
 
  private:
   void on_ready();
+  os::Io handle_arrivals(int most);
   void flush();
   void report_descriptors();
 

@@ -17,6 +17,13 @@ Result<> ManagerLink::adopt(os::Fd socket) {
   return {};
 }
 
+void ManagerLink::catch_up() {
+  const auto lock = loop_.lock();
+  if (socket_) {
+    socket_->catch_up();
+  }
+}
+
 void ManagerLink::close() {
   const auto lock = loop_.lock();
   socket_.reset();

@@ -25,6 +25,9 @@ class ManagerLink {
 
   Result<> adopt(os::Fd socket);
 
+  /// Handles what the manager has sent so far, without waiting for the service thread.
+  void catch_up();
+
   /// Drops the line for good, and calls no handler.
   void close();
 

@@ -69,6 +69,11 @@ SessionCore::SessionCore(Settings settings, std::unique_ptr<LoopThread> service)
                     },
                 .on_redialled = [this] { register_again(); }}) {}
 
+SessionCore::~SessionCore() {
+  manager_.catch_up();  // Connections that are still on their way get their goodbye.
+  manager_.close();
+}
+
 Result<> SessionCore::accept(const local::Welcome& welcome) {
   std::vector<std::shared_ptr<fabric::Fabric>> fabrics;
   for (const local::AdapterDescription& adapter : welcome.adapters) {
@@ -127,6 +132,8 @@ void SessionCore::announce_exit() {
   for (Tether* tether : tethers_) {
     tether->announce_end();
   }
+  exit_announced_ = true;
+  manager_.catch_up();  // An importer's connect returns before we hear of it.
 }
 
 local::EntryHandle SessionCore::enlist(Entry& entry) {

@@ -31,7 +31,7 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
   SessionCore(Settings settings, std::unique_ptr<LoopThread> service);
   SessionCore(const SessionCore&) = delete;
   SessionCore& operator=(const SessionCore&) = delete;
-  ~SessionCore() { manager_.close(); }
+  ~SessionCore();
 
   /// The Session handle is gone; objects made from it work on.
   void close() { events_->close(); }
@@ -57,6 +57,7 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
 
   // ---- For Entry and Tether, under the lock.
 
+  [[nodiscard]] bool exit_announced() const noexcept { return exit_announced_; }
   local::EntryHandle enlist(Entry& entry);
   void strike(local::EntryHandle handle) { entries_.erase(handle); }
   [[nodiscard]] Entry* find(local::EntryHandle handle) const;
@@ -81,6 +82,7 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
   std::map<local::EntryHandle, Entry*> entries_;
   std::uint64_t last_handle_ = 0;
   std::set<Tether*> tethers_;
+  bool exit_announced_ = false;
   std::vector<std::uint64_t> unreported_traffic_;  // By adapter.
   std::map<NodeId, bool> manager_running_;  // For this node, and each that it has had a peer on.
   ManagerLink manager_;

@@ -37,6 +37,9 @@ void Tether::report_to(Handlers handlers) {
   count_traffic();
   handlers_ = std::move(handlers);
   counted_ = handlers_.bytes_moved ? handlers_.bytes_moved() : 0;
+  if (session_.exit_announced()) {
+    announce_end();
+  }
   link_ = connection_->link();
   if (!link_.up && handlers_.on_link) {
     handlers_.on_link(false);

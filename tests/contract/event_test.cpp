@@ -43,6 +43,16 @@ TEST_P(SegmentEvents, CallAnAnnouncedDeathADisconnectionOnBothSides) {
   EXPECT_EQ(next_event(outbound), kDisconnected);
 }
 
+TEST_P(SegmentEvents, CallItADisconnectionAlsoForWhoConnectsAfterTheAnnouncement) {
+  const auto segment = offer(far);
+  far.call([](Session& session) { session.announce_exit(); });
+  const auto connection = connect_to(near);
+  EXPECT_EQ(next_event(segment).kind, EventKind::connected);
+  EXPECT_EQ(segment.call([](LocalSegment& own) { return own.connections(); }), 1U);
+  far.peer().kill();
+  EXPECT_EQ(next_event(connection), kDisconnected);
+}
+
 TEST_P(SegmentEvents, TellAnImporterOfTheOwnersDeath) {
   const auto segment = offer(far);
   const auto connection = connect_to(near);

@@ -1,6 +1,8 @@
 // Programs that die, stop or fork while others depend on them.
 #include <unistd.h>
 
+#include <csignal>
+
 #include "tests/rig/syscall.hpp"
 #include "tests/system/workload.hpp"
 
@@ -121,6 +123,37 @@ TEST_F(ProgramFaults, AStoppedListenerTimesAClientOutAndServesTheNext) {
     EXPECT_FAILS(Channel::connect(near, kFar, kPort), Errc::timed_out, text(kPort), "stopped");
   }
   EXPECT_OK(Channel::connect(near, kFar, kPort));
+}
+
+sigset_t only_sigcont() {
+  sigset_t set{};
+  sigemptyset(&set);
+  sigaddset(&set, SIGCONT);
+  return set;
+}
+
+TEST_F(ProgramFaults, AnAnnouncedExitReachesImportersThatTheOwnerHadNotYetHeardOf) {
+  const auto segment = offer(far);
+  far.peer().call([] {
+    const sigset_t awaited = only_sigcont();
+    ::pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
+  });
+  std::ignore = far.start([](Session& session) {
+    const sigset_t awaited = only_sigcont();
+    int arrived = 0;
+    ::sigwait(&awaited, &arrived);
+    session.announce_exit();
+    std::ignore = std::raise(SIGKILL);
+  });
+  std::vector<RemoteSegment> connections;
+  {
+    const Stopped stopped(far.peer().pid());
+    std::generate_n(std::back_inserter(connections), 50, [&] { return connect_to(near); });
+  }
+  for (const RemoteSegment& connection : connections) {
+    ASSERT_EQ(next_event(connection).kind, EventKind::disconnected);
+  }
+  far.peer().kill();
 }
 
 TEST_F(ProgramFaults, AForkedChildDoesNotHideItsParentsDeath) {
