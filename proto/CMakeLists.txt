@@ -28,3 +28,8 @@ target_include_directories(porpoise_proto SYSTEM PUBLIC ${generated_root})
 # Generated code is long, and none of it is on a data path.
 target_compile_options(porpoise_proto PRIVATE -O1)
 target_link_libraries(porpoise_proto PUBLIC PkgConfig::GRPC)
+if(PORPOISE_SANITIZE MATCHES "thread")
+  # That macro adds members to Protobuf's map fields, which the system's library knows nothing of.
+  # The second is what libstdc++ would have derived from it.
+  target_compile_options(porpoise_proto PUBLIC -U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1)
+endif()

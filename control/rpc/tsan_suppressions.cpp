@@ -1,10 +1,13 @@
-// The system's gRPC is not built with ThreadSanitizer, which so cannot see its locks.
+// The system's gRPC and OpenSSL are not built with ThreadSanitizer, so it cannot see their locks.
+// Every library that uses gRPC has a copy of this, so it is weak.
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): its name is fixed.
-extern "C" __attribute__((visibility("default"))) const char* __tsan_default_suppressions() {
+extern "C" [[gnu::weak, gnu::visibility("default")]] const char* __tsan_default_suppressions() {
   return "race:libgrpc\n"
          "race:libgpr\n"
          "race:libabsl\n"
+         "race:libssl\n"
+         "race:libcrypto\n"
          "race:grpc::\n"
          "deadlock:libgrpc\n"
          "mutex:libgrpc\n";

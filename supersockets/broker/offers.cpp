@@ -6,6 +6,9 @@ namespace porpoise::sockets {
 namespace {
 
 constexpr std::chrono::milliseconds kTickPeriod{25};
+// A tick visits every offer, so with more than these it comes less often, and costs no more CPU.
+constexpr std::size_t kOffersPerPeriod = 512;
+constexpr int kMostPeriods = 8;
 constexpr std::size_t kFinalOffsetsKept = 65536;
 
 }  // namespace
@@ -110,7 +113,9 @@ Left Offers::on_far_end_leaving(const Leave& news) {
 }
 
 void Offers::tick() {
-  ticker_ = context_.node.loop.after(kTickPeriod, [this] { tick(); });
+  const auto periods =
+      std::min(1 + static_cast<int>(offers_.size() / kOffersPerPeriod), kMostPeriods);
+  ticker_ = context_.node.loop.after(periods * kTickPeriod, [this] { tick(); });
   const os::Deadline now = os::Clock::now();
   for_each([&](Offer& offer) {
     if (offer.tenancy) {
