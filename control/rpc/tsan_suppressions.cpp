@@ -8,6 +8,7 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] const char* __tsan_default_
          "race:libabsl\n"
          "race:libssl\n"
          "race:libcrypto\n"
+         "race:_dl_deallocate_tls\n"  // Nor glibc's lock on the stacks of detached threads.
          "race:grpc::\n"
          "deadlock:libgrpc\n"
          "mutex:libgrpc\n";

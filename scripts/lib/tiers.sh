@@ -114,7 +114,8 @@ tier_fuzz() {
 
 on_demand_tier tsan "The tests under ThreadSanitizer"
 tier_tsan() {
-  export TSAN_OPTIONS="halt_on_error=1:${TSAN_OPTIONS-}"
+  # A suppression needs the stack of the earlier access, which a short history forgets.
+  export TSAN_OPTIONS="halt_on_error=1:history_size=7:${TSAN_OPTIONS-}"
   test_preset tsan
 }
 
