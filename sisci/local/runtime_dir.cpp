@@ -43,7 +43,8 @@ bool is_cluster_file(const fs::path& file) {
   const std::string kind = file.extension();
   if (node_of(file)) {
     return kind == ".sock" || kind == ".lock" || kind == ".log" || kind == ".grpc" ||
-           kind == ".ssocks" || kind == ".ledger" || kind.starts_with(".shm");
+           kind == ".ssocks" || kind == ".ledger" || kind.starts_with(".shm") ||
+           kind == os::SocketDirectory::kDraftExtension;
   }
   return file.filename() == kShapeFile ||
          (file.parent_path().filename() == kPeersDir && (kind == ".links" || kind == ".beats"));

@@ -126,13 +126,15 @@ std::string SocketDirectory::descriptor_path(std::string_view name) const {
 }
 
 Result<Fd> SocketDirectory::listen(std::string_view name, mode_t mode) const {
-  const std::string path = short_path(name);
-  const sockaddr_un address = address_of(path);
-  ::unlink(path.c_str());
+  const std::string draft =
+      short_path(std::filesystem::path(name).replace_extension(kDraftExtension).native());
+  const sockaddr_un address = address_of(draft);
+  ::unlink(draft.c_str());
   Fd socket(::socket(AF_UNIX, SOCK_SEQPACKET | kSocketFlags, 0));
   if (!socket ||
       ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      ::chmod(path.c_str(), mode) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
+      ::chmod(draft.c_str(), mode) != 0 || ::listen(socket.get(), SOMAXCONN) != 0 ||
+      ::rename(draft.c_str(), short_path(name).c_str()) != 0) {
     return fail_errno(errno, "listen on {}/{}", path_.native(), name);
   }
   return socket;

@@ -35,12 +35,15 @@ Io receive_packet(int socket, Packet& packet, int flags = 0);
 /// A directory held open, so that names in it fit a socket address however long its path is.
 class SocketDirectory {
  public:
+  /// Of a socket that does not yet listen.
+  static constexpr std::string_view kDraftExtension = ".new";
+
   static Result<SocketDirectory> open(const std::filesystem::path& path);
 
   /// A short path to `name`, through /proc, with none of the directory's own characters.
   [[nodiscard]] std::string descriptor_path(std::string_view name) const;
 
-  /// Replaces any socket of that name.
+  /// Replaces any socket of that name in one step, so a caller never finds it missing or half made.
   Result<Fd> listen(std::string_view name, mode_t mode) const;
 
   /// The error is an errno, since only the caller knows what a missing listener means.

@@ -55,6 +55,8 @@ class Chaos:
                 for number, start in enumerate(range(0, seconds, STORM_SECONDS)):
                     self.storm(number, min(STORM_SECONDS, seconds - start))
                     self.calm()
+                    if start % 300 == 300 - STORM_SECONDS:
+                        print(f"{start + STORM_SECONDS} s of storms are over", flush=True)
             except Failure as failure:
                 steps = "\n".join(map(str, self.done[-15:]))
                 raise Failure(f"{failure}\nThe last steps:\n{steps}\nRepeat this schedule with "

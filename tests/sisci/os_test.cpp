@@ -8,12 +8,31 @@
 #include "sisci/os/biased_lock.hpp"
 #include "sisci/os/event_loop.hpp"
 #include "sisci/os/host_memory.hpp"
+#include "sisci/os/unix_socket.hpp"
 #include "tests/rig/files.hpp"
 
 namespace porpoise::test {
 namespace {
 
 using namespace std::chrono_literals;
+
+TEST(SocketDirectory, ReplacesASocketWithoutAMomentInWhichItIsMissingOrHasAnotherMode) {
+  using std::filesystem::perms;
+  const TempDir dir;
+  const auto sockets = os::SocketDirectory::open(dir.path());
+  ASSERT_TRUE(sockets && sockets->listen("a.sock", 0666));
+  std::atomic<bool> replacing = true;
+  const std::jthread replacer([&] {
+    for (int round = 0; round < 2000; ++round) {
+      EXPECT_TRUE(sockets->listen("a.sock", 0666));
+    }
+    replacing = false;
+  });
+  while (replacing) {
+    std::error_code missing;
+    ASSERT_EQ(std::filesystem::status(dir.path() / "a.sock", missing).permissions(), perms{0666});
+  }
+}
 
 TEST(BiasedLock, KeepsVisitorsAndTheResidentApart) {
   os::prepare_process_barrier();
