@@ -14,6 +14,7 @@ import programs  # noqa: E402
 import schedule  # noqa: E402
 import stores  # noqa: E402
 from local_site import LocalSite  # noqa: E402
+from referee import Referee  # noqa: E402
 from storms import Chaos  # noqa: E402
 
 SEED = int(os.environ.get("CHAOS_SEED", 1))
@@ -68,6 +69,22 @@ class Checker(isolated.Case):
 
     def test_a_hang_is_caught(self):
         self.assert_catches_in_a_calm("hang", "hang: fabric")
+
+    def test_a_finding_is_reported_before_the_loss_that_it_causes(self):
+        def worker(name, *reads):
+            return unittest.mock.Mock(role="worker", life=name, **{
+                "process.status.return_value": None, "new_lines.side_effect": reads})
+
+        def verdict(*workers):
+            with self.assertRaises(programs.Failure) as raised:
+                Referee(site=None).watch(workers)
+            return str(raised.exception)
+
+        self.assertEqual(verdict(worker("a", ["lost b"], []), worker("b", ["wrong bytes"], [])),
+                         "b: wrong bytes")
+        self.assertEqual(verdict(worker("b", [], ["wrong bytes"]), worker("a", ["lost b"], [])),
+                         "b: wrong bytes")
+        self.assertIn("no fault explains", verdict(worker("a", ["lost b"], [])))
 
     def test_a_seed_repeats_its_schedule(self):
         faults = Chaos(LocalSite(self.home, self.environment), SEED).faults()

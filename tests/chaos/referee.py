@@ -19,6 +19,7 @@ class Referee:
         self._killed_in_storm = set()
         self._has_killed_a_manager = False
         self._has_cut_a_link = False
+        self._unexplained = []
 
     def begin_storm(self):
         self._killed_in_storm.clear()
@@ -33,7 +34,16 @@ class Referee:
         self._killed_in_storm.add(program.name)
         self._has_killed_a_manager |= program.role == "node manager"
 
-    def watch(self, program):
+    def watch(self, programs):
+        for program in programs:
+            self._watch_one(program)
+        if self._unexplained:
+            # A worker that finds something wrong ends, and its peer may have been heard first.
+            for program in programs:
+                self._watch_one(program)
+            raise Failure(self._unexplained[0])
+
+    def _watch_one(self, program):
         status = program.process.status()
         for line in program.new_lines():
             self._judge(program, line)
@@ -53,7 +63,8 @@ class Referee:
             raise Failure(f"{program.life}: {line}")
         elif word in ("lost", "reset", "orphaned", "cut"):
             if not self._is_explained(word, rest.split()[0]):
-                raise Failure(f"{program.life} reports an error that no fault explains: {line}")
+                self._unexplained.append(
+                    f"{program.life} reports an error that no fault explains: {line}")
             self.errors[word] += 1
         else:
             program.last_said[word] = rest

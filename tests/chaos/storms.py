@@ -94,11 +94,12 @@ class Chaos:
                 program.process.close()
 
     def watch(self):
-        for program in self.programs.values():
-            if program.process:
-                self.referee.watch(program)
-                if program.is_meant_to_run and program.may_balk and program.process.status() == 1:
-                    program.start(self.site)
+        started = [each for each in self.programs.values() if each.process]
+        balked = [each for each in started
+                  if each.is_meant_to_run and each.may_balk and each.process.status() == 1]
+        self.referee.watch(started)
+        for program in balked:
+            program.start(self.site)
 
     def insist(self, complaint):
         insist(complaint, self.watch)
