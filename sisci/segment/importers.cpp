@@ -28,7 +28,8 @@ void Importers::admit(const local::ConnectionEnd& end) {
   };
   tether->report_to({.on_notice = on_notice,
                      .on_link = [this, tether](bool up) { events_.put(tether->link_event(up)); },
-                     .allows_announced_end = true});
+                     .allows_announced_end = true,
+                     .raises_events = true});
 }
 
 void Importers::withdraw(Withdraw how, local::AdapterMask adapters) {

@@ -43,7 +43,8 @@ Result<> RemoteSegmentCore::watch(std::shared_ptr<fabric::Connection> connection
   tether_->report_to({.on_notice = [this](const fabric::Notice& notice) { on_notice(notice); },
                       .on_link = [this](bool up) { events_->put(tether_->link_event(up)); },
                       .bytes_moved = [memory = memory_] { return memory->bytes_moved(); },
-                      .allows_announced_end = request_.key.kind == local::Kind::segment});
+                      .allows_announced_end = request_.key.kind == local::Kind::segment,
+                      .raises_events = true});
   return {};
 }
 

@@ -229,8 +229,21 @@ void SessionCore::note_manager(NodeId node, bool running) {
 }
 
 void SessionCore::check_links() {
+  // Events are found first and raised last. So a program that has heard of a change finds that its
+  // channels and interrupts know of it too.
   for (Tether* tether : tethers_) {
-    tether->on_link_news();
+    tether->look_at_link();
+  }
+  for (Tether* tether : tethers_) {
+    if (!tether->raises_events()) {
+      tether->look_at_link();
+      tether->report_link();
+    }
+  }
+  for (Tether* tether : tethers_) {
+    if (tether->raises_events()) {
+      tether->report_link();
+    }
   }
 }
 

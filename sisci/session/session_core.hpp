@@ -64,13 +64,14 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
   void enlist(Tether& tether, NodeId peer);
   void strike(Tether& tether);
   void add_traffic(local::Far far, std::uint64_t bytes);
+  /// Brings every tether up to date with its link.
+  void check_links();
 
  private:
   Result<> accept(const local::Welcome& welcome);
   void on_news(local::Message message);
   void register_again();
   void note_manager(NodeId node, bool running);
-  void check_links();
   void report_traffic(bool was_asked);
 
   Settings settings_;

@@ -40,7 +40,7 @@ void Tether::report_to(Handlers handlers) {
   if (session_.exit_announced()) {
     announce_end();
   }
-  link_ = connection_->link();
+  link_ = seen_ = connection_->link();
   if (!link_.up && handlers_.on_link) {
     handlers_.on_link(false);
   }
@@ -54,22 +54,22 @@ void Tether::count_traffic() {
 }
 
 void Tether::check_link() {
-  if (report_link_change() && handlers_.on_link_news) {
-    handlers_.on_link_news();
+  if (handlers_.on_link && connection_->link().changes != link_.changes) {
+    session_.check_links();
   }
 }
 
-void Tether::on_link_news() {
+void Tether::report_link() {
   report_link_change();
   if (handlers_.on_link_news) {
     handlers_.on_link_news();
   }
 }
 
-bool Tether::report_link_change() {
-  const fabric::LinkState before = std::exchange(link_, connection_->link());
+void Tether::report_link_change() {
+  const fabric::LinkState before = std::exchange(link_, seen_);
   if (link_.changes == before.changes || !watch_ || !handlers_.on_link) {
-    return false;
+    return;
   }
   // A failure that was over before we looked still lost stores, so it is still reported.
   if (before.up) {
@@ -78,7 +78,6 @@ bool Tether::report_link_change() {
   if (link_.up) {
     handlers_.on_link(true);
   }
-  return true;
 }
 
 void Tether::on_readable() {

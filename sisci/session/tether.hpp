@@ -16,6 +16,7 @@ class Tether {
     std::function<std::uint64_t()> bytes_moved{};  ///< A count that only grows.
     /// Whether an end that was announced counts as a goodbye. Not where data could be left unsent.
     bool allows_announced_end = false;
+    bool raises_events = false;  ///< `on_link` tells the program.
   };
 
   static Result<std::unique_ptr<Tether>> create(SessionCore& session,
@@ -32,7 +33,10 @@ class Tether {
   void send(const fabric::Notice& notice) { connection_->send(notice); }
   void revoke() { connection_->revoke(); }
   void check_link();
-  void on_link_news();
+  void look_at_link() { seen_ = connection_->link(); }
+  /// Passes on what that look found.
+  void report_link();
+  [[nodiscard]] bool raises_events() const noexcept { return handlers_.raises_events; }
   void announce_end();
 
   /// Adds what has been moved since the last call to the session's count.
@@ -51,13 +55,14 @@ class Tether {
 
  private:
   void on_readable();
-  bool report_link_change();
+  void report_link_change();
 
   SessionCore& session_;
   std::shared_ptr<fabric::Connection> connection_;
   local::Far far_;
   Handlers handlers_;
-  fabric::LinkState link_;
+  fabric::LinkState link_;  // As last reported.
+  fabric::LinkState seen_;
   std::uint64_t counted_ = 0;
   bool shared_ = false;
   bool end_announced_ = false;

@@ -161,6 +161,24 @@ TEST_P(Interrupts, WhenRemovedCancelTheWaiterAndTellTheSenders) {
   });
 }
 
+TEST_P(Interrupts, KnowOfALinksChangeOnceASegmentHasReportedIt) {
+  const auto segment = offer(far);
+  const auto theirs =
+      far.make([](Session& session) { return ok(Interrupt::create(session, kInterrupt)); });
+  const auto connection = connect_to(near);
+  std::vector<RemoteInterrupt> senders;
+  while (senders.size() < 16) {
+    senders.push_back(ok(RemoteInterrupt::connect(near, kFar, kInterrupt)));
+  }
+  for (const bool up : {false, true, false, true}) {
+    const std::jthread admin([&] { up ? cluster.link_up(kFar) : cluster.link_down(kFar); });
+    EXPECT_EQ(next_event(connection).kind, up ? EventKind::link_up : EventKind::link_down);
+    for (auto each = senders.rbegin(); each != senders.rend(); ++each) {
+      EXPECT_EQ(each->trigger().has_value(), up);
+    }
+  }
+}
+
 TEST_P(Interrupts, DeliverExactlyTheTriggersAcceptedAroundALinkFailure) {
   cluster.link_down(kNear);
   const auto accepted = sender.call([](RemoteInterrupt& own) {
