@@ -40,6 +40,19 @@ auto* find_record(Records& records, NodeId node) {
   return found != records.end() && static_cast<NodeId>(found->node()) == node ? &*found : nullptr;
 }
 
+Result<> load_state(const fs::path& file, proto::ManagerState& state) {
+  TRY(control::load_versioned(file, kStateVersion, state));
+  std::uint32_t previous = 0;
+  for (const proto::NodeRecord& node : state.nodes()) {
+    if (!parse_node_id(std::to_string(node.node())) ||
+        std::exchange(previous, node.node()) >= node.node()) {
+      return fail(Errc::invalid_argument, "{} is damaged: {} cannot be the id of its next node",
+                  file.native(), node.node());
+    }
+  }
+  return {};
+}
+
 bool is_revoked(const proto::ManagerState& state, const std::string& key) {
   return std::count(state.revoked_keys().begin(), state.revoked_keys().end(), key) != 0;
 }
@@ -87,7 +100,7 @@ Result<Registry> Registry::open(const fs::path& dir) {
                 "{} holds no cluster; make one with `porpoise config init HOST...`", dir.native());
   }
   Registry registry(dir, TRY(lock_directory(dir)));
-  const Result<> loaded = control::load_versioned(dir / kStateFile, kStateVersion, registry.state_);
+  const Result<> loaded = load_state(dir / kStateFile, registry.state_);
   if (!loaded && loaded.error().code() == Errc::invalid_argument) {
     return fail(Errc::invalid_argument, "{}; bring it back with `porpoise restore`",
                 loaded.error().message());

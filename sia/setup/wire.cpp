@@ -13,8 +13,52 @@ namespace {
 
 constexpr std::size_t kLengthDigits = 8;
 constexpr std::size_t kLargestMessage = std::size_t{1} << 30;
+constexpr std::size_t kDeepestNesting = 32;
+
+/// Takes the head of a CBOR item off `rest`: its major type, and its value or length.
+std::optional<std::pair<unsigned, std::uint64_t>> take_head(std::string_view& rest) {
+  const unsigned first = rest.empty() ? 0xFF : static_cast<unsigned char>(rest.front());
+  const unsigned form = first & 0x1F;
+  const std::size_t following = form < 24 ? 0 : std::size_t{1} << (form - 24);
+  if (following > sizeof(std::uint64_t) || following >= rest.size()) {
+    return std::nullopt;
+  }
+  std::uint64_t value = following == 0 ? form : 0;
+  for (const char byte : rest.substr(1, following)) {
+    value = value << 8 | static_cast<unsigned char>(byte);
+  }
+  rest.remove_prefix(1 + following);
+  return std::pair(first >> 5, value);
+}
+
+/// The library recurses as deep as its input nests, and throws at a length that cannot be.
+bool is_bounded_cbor(std::string_view rest) {
+  enum Major : std::uint8_t { bytes = 2, text, array, map };
+  for (std::vector<std::uint64_t> owed{1}; !owed.empty();) {
+    if (owed.back()-- == 0) {
+      owed.pop_back();
+      continue;
+    }
+    const auto head = take_head(rest);
+    const auto [major, length] = head.value_or(std::pair(0U, std::uint64_t{0}));
+    if (!head || owed.size() > kDeepestNesting ||
+        (major >= bytes && major <= map && length > rest.size())) {
+      return false;
+    }
+    if (major == bytes || major == text) {
+      rest.remove_prefix(length);
+    } else if (major == array || major == map) {
+      owed.push_back(major == map ? 2 * length : length);
+    }
+  }
+  return true;
+}
 
 }  // namespace
+
+Json parse_cbor(const Bytes& bytes) {
+  return is_bounded_cbor(bytes) ? Json::from_cbor(bytes, true, false) : Json();
+}
 
 Result<> send_message(int fd, const Json& message) {
   Bytes body;
@@ -48,9 +92,8 @@ Result<Json> receive_message(int fd, int interrupt) {
   const char* const end = length.data() + length.size();
   const bool is_length = std::from_chars(length.data(), end, size, 16).ptr == end;
   // No interrupt within a message, after which the rest of the stream could not be read.
-  Json message = is_length && size <= kLargestMessage
-                     ? Json::from_cbor(TRY(receive_bytes(fd, size)), true, false)
-                     : Json();
+  Json message =
+      is_length && size <= kLargestMessage ? parse_cbor(TRY(receive_bytes(fd, size))) : Json();
   if (!message.is_object()) {
     return fail(Errc::protocol_error,
                 "something else wrote into the connection; see that no login script prints in the "

@@ -19,6 +19,9 @@ constexpr const char* kReply = "reply";
 constexpr const char* kError = "error";
 }  // namespace said
 
+/// What is malformed gives no object.
+Json parse_cbor(const Bytes& bytes);
+
 Result<> send_message(int fd, const Json& message);
 
 /// `closed` at the end of the stream, and `cancelled` once `interrupt` is readable.

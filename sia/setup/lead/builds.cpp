@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "control/files.hpp"
+#include "sia/setup/wire.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -18,7 +19,7 @@ bool is_private(const fs::path& folder) {
 
 std::optional<Bundle> read_cached(const fs::path& file) {
   const auto bytes = control::read_file(file, std::size_t{1} << 30);
-  const Json json = bytes ? Json::from_cbor(*bytes, true, false) : Json();
+  const Json json = bytes ? parse_cbor(*bytes) : Json();
   if (!json.is_object() || !is_private(file.parent_path())) {
     return std::nullopt;
   }

@@ -49,8 +49,17 @@ Seeds installers_files() {
   record.folders = {"/opt"};
   std::string message;
   sia::Json::to_cbor({{sia::said::kReply, record}}, message);
-  return {sia::Json(record).dump(), fmt::format("{:08x}{}", message.size(), message),
-          "root@Alpha, [fd00::1]\r\n", "/opt/../x/"};
+  const auto framed = [](const std::string& body) {
+    return fmt::format("{:08x}{}", body.size(), body);
+  };
+  // An array of impossible length, and arrays and strings that nest without end.
+  return {sia::Json(record).dump(),
+          framed(message),
+          framed("\x9b" + std::string(8, '\xf0')),
+          framed(std::string(200'000, '\x81')),
+          framed(std::string(200'000, '\x7f')),
+          "root@Alpha, [fd00::1]\r\n",
+          "/opt/../x/"};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What managers keep: one file of a good directory is replaced, and the directory opened.
 #include <fstream>
 
+#include "control/text.hpp"
 #include "networkmgr/store/backup.hpp"
 #include "networkmgr/store/journal.hpp"
 #include "networkmgr/store/registry.hpp"
@@ -108,6 +109,9 @@ Seeds saved_files() {
   for (const Saved& saved : kSaved) {
     seeds.push_back(static_cast<char>(seeds.size()) +
                     test::read_file(good_directory() / saved.file));
+  }
+  for (const char* id : {"6", "4", "65540"}) {
+    seeds.push_back(control::replace_all(seeds[1], "\"node\": 8", std::string("\"node\": ") + id));
   }
   return seeds;
 }
