@@ -4,6 +4,9 @@ add_library(
   sockets_common STATIC
   broker/rules.cpp
   endpoint.cpp
+  flow/reader.cpp
+  flow/ring.cpp
+  flow/writer.cpp
   reason.cpp
   stream/handover.cpp
   stream/reader.cpp
@@ -27,6 +30,13 @@ add_library(
   preload/calls/system_call.cpp
   preload/calls/waiting.cpp
   preload/calls/writing.cpp
+  preload/datagram/calls.cpp
+  preload/datagram/datagram_socket.cpp
+  preload/datagram/flows.cpp
+  preload/datagram/offers.cpp
+  preload/datagram/receiving.cpp
+  preload/datagram/sending.cpp
+  preload/datagram/udp.cpp
   preload/descriptors.cpp
   preload/epoll_set.cpp
   preload/epolling.cpp
@@ -49,6 +59,7 @@ add_library(
   preload/share.cpp
   preload/signals.cpp
   preload/socket.cpp
+  preload/stream_socket.cpp
   preload/transfer.cpp)
 target_link_libraries(supersockets PRIVATE sockets_common porpoise_settings)
 # One unit, so that a call's short way through many files is inlined.
@@ -75,15 +86,18 @@ if(PORPOISE_TOOLS)
     broker/client.cpp
     broker/demotion.cpp
     broker/exchange.cpp
+    broker/flow_tenancy.cpp
     broker/held_socket.cpp
     broker/ledger.cpp
+    broker/lookup.cpp
     broker/matchmaker.cpp
     broker/offers.cpp
     broker/probe.cpp
     broker/reception.cpp
+    broker/stream_tenancy.cpp
     broker/tenancy.cpp)
   target_link_libraries(sockets_broker PUBLIC sockets_common PRIVATE nodemgr_core sisci_core
                                                                      porpoise_settings)
-  set_target_properties(sockets_broker PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+  set_target_properties(sockets_broker PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
   configure_file(dis_ssocks_run ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dis_ssocks_run COPYONLY)
 endif()

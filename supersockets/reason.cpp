@@ -47,6 +47,9 @@ constexpr std::array kWordings = std::to_array<Wording>({
     {Reason::little_traffic, "little_traffic",
      "it has had little traffic, or the program was handed it"},
     {Reason::link_returned, "link_returned", "it is moving back to a lower adapter"},
+    {Reason::rerouted, "rerouted", "its datagrams now lead to another socket, or to none"},
+    {Reason::unverified, "unverified",
+     "the kernel does not confirm its addresses; that needs /proc, netlink and udp_diag"},
     {Reason::unknown, "unknown", "the reason is one that this release does not know"},
 });
 

@@ -1,4 +1,4 @@
-// Why a connection is on TCP.
+// Why a connection or a flow of datagrams is with the kernel.
 #pragma once
 
 #include <cstdint>
@@ -40,6 +40,8 @@ enum class Reason : std::uint8_t {
   not_tcp,
   little_traffic,
   link_returned,
+  rerouted,
+  unverified,
   unknown,
 };
 

@@ -70,7 +70,7 @@ int receive_mail(int socket, Mail& mail, std::span<char>& text) {
     return EPIPE;
   }
   if (static_cast<std::size_t>(size) < sizeof(Message) || (header.msg_flags & MSG_TRUNC) != 0 ||
-      mail.message.version != kWireVersion) {
+      mail.message.version != kWireVersion || mail.message.role > Role::receiver) {
     return EPROTO;
   }
   mail.message.reason = to_reason(static_cast<std::uint64_t>(mail.message.reason));

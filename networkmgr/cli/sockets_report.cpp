@@ -8,7 +8,7 @@
 #include "networkmgr/cli/table.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
-#include "supersockets/reason.hpp"
+#include "supersockets/wire.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -23,6 +23,14 @@ struct SocketRow {
   local::SocketStatus status;
 
   [[nodiscard]] Reason reason() const { return sockets::to_reason(status.reason); }
+  [[nodiscard]] sockets::Role role() const { return sockets::Role{status.role}; }
+  [[nodiscard]] std::string_view protocol() const {
+    return role() == sockets::Role::stream ? "tcp" : "udp";
+  }
+  /// Empty for a connection, which has both.
+  [[nodiscard]] std::string_view direction() const {
+    return role() == sockets::Role::sender ? "out" : role() == sockets::Role::receiver ? "in" : "";
+  }
 };
 
 struct SocketSurvey {
@@ -83,11 +91,15 @@ Json to_json(const SocketRow& row) {
             {"pid", row.pid},
             {"uid", row.uid},
             {"program", SocketProgram(row.pid).name()},
+            {"protocol", row.protocol()},
             {"local", status.local},
             {"remote", status.remote},
-            {"path", status.far ? "fabric" : "tcp"},
+            {"path", status.far ? "fabric" : row.protocol()},
             {"fabric_bytes_sent", status.sent},
             {"fabric_bytes_received", status.received}};
+  if (!row.direction().empty()) {
+    json["direction"] = row.direction();
+  }
   if (status.far) {
     json.update(
         {{"peer_node", number(status.far->node)}, {"adapter", number(status.far->adapter)}});
@@ -110,7 +122,11 @@ Json counters_of(const local::SocketSummary& summary) {
           {"memory_bytes", summary.memory},
           {"promotions", summary.promotions},
           {"demotions", demotions},
-          {"resets", summary.resets}};
+          {"resets", summary.resets},
+          {"datagrams", summary.datagrams},
+          {"dropped_datagrams", summary.dropped_datagrams},
+          {"resent_datagrams", summary.resent_datagrams},
+          {"lost_datagrams", summary.lost_datagrams}};
 }
 
 local::SocketSummary totals_of(const SocketSurvey& survey) {
@@ -118,8 +134,10 @@ local::SocketSummary totals_of(const SocketSurvey& survey) {
   for (const auto& [node, answer] : survey.nodes) {
     const local::SocketSummary summary = answer.value_or(local::SocketSummary());
     using Summary = local::SocketSummary;
-    for (const auto field : {&Summary::fabric_bytes, &Summary::replayed_bytes, &Summary::leases,
-                             &Summary::memory, &Summary::promotions, &Summary::resets}) {
+    for (const auto field :
+         {&Summary::fabric_bytes, &Summary::replayed_bytes, &Summary::leases, &Summary::memory,
+          &Summary::promotions, &Summary::resets, &Summary::datagrams, &Summary::dropped_datagrams,
+          &Summary::resent_datagrams, &Summary::lost_datagrams}) {
       sum.*field += summary.*field;
     }
     sum.demotions.resize(std::max(sum.demotions.size(), summary.demotions.size()));
@@ -148,16 +166,17 @@ void print_with_rows(Json json, const std::vector<SocketRow>& rows) {
 }
 
 void print_rows(const std::vector<SocketRow>& rows) {
-  Table table({"NODE", "PID", "PROGRAM", "LOCAL", "REMOTE", "SENT", "RECEIVED", "PATH"});
+  Table table({"NODE", "PID", "PROGRAM", "KIND", "LOCAL", "REMOTE", "SENT", "RECEIVED", "PATH"});
   std::set<Reason> reasons;
   for (const SocketRow& row : rows) {
     const local::SocketStatus& status = row.status;
     table.add({row.node ? std::to_string(number(*row.node)) : "-", std::to_string(row.pid),
-               SocketProgram(row.pid).name(), status.local, status.remote, size_text(status.sent),
-               size_text(status.received),
+               SocketProgram(row.pid).name(),
+               row.direction().empty() ? "tcp" : fmt::format("udp {}", row.direction()),
+               status.local, status.remote, size_text(status.sent), size_text(status.received),
                status.far ? fmt::format("fabric {} to node {}", number(status.far->adapter),
                                         number(status.far->node))
-                          : fmt::format("tcp ({})", name(row.reason()))});
+                          : fmt::format("{} ({})", row.protocol(), name(row.reason()))});
     reasons.insert(status.far ? Reason::none : row.reason());
   }
   table.print();

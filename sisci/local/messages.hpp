@@ -414,9 +414,14 @@ struct SocketSummary {
   std::uint64_t promotions = 0;
   std::uint64_t resets = 0;
   std::vector<std::uint64_t> demotions{};  ///< By reason.
+  std::uint64_t datagrams = 0;
+  std::uint64_t dropped_datagrams = 0;
+  std::uint64_t resent_datagrams = 0;
+  std::uint64_t lost_datagrams = 0;
   auto fields() {
     return std::tie(on, budget, spin_microseconds, rules, memory, leases, fabric_bytes,
-                    replayed_bytes, promotions, resets, demotions);
+                    replayed_bytes, promotions, resets, demotions, datagrams, dropped_datagrams,
+                    resent_datagrams, lost_datagrams);
   }
 };
 
@@ -442,7 +447,8 @@ struct SocketStatus {
   std::uint32_t reason = 0;
   std::uint64_t sent = 0;
   std::uint64_t received = 0;
-  auto fields() { return std::tie(inode, local, remote, far, reason, sent, received); }
+  std::uint8_t role = 0;  ///< A sockets::Role.
+  auto fields() { return std::tie(inode, local, remote, far, reason, sent, received, role); }
 };
 
 struct SocketUser {

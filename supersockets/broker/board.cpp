@@ -22,11 +22,16 @@ std::uint64_t hash_of(const Route& route) {
 
 }  // namespace
 
-std::vector<NodeId> boards_for(const Route& route, const nodemgr::Settings& settings) {
+std::vector<NodeId> nodes_for(const Route& route, const nodemgr::Settings& settings) {
   std::vector<NodeId> nodes = settings.nodes;
   if (route.stays_in_namespace()) {
     std::erase_if(nodes, [&](NodeId node) { return settings.network.peers.contains(node); });
   }
+  return nodes;
+}
+
+std::vector<NodeId> boards_for(const Route& route, const nodemgr::Settings& settings) {
+  std::vector<NodeId> nodes = nodes_for(route, settings);
   const auto first = nodes.begin() + static_cast<long>(hash_of(route) % nodes.size());
   std::rotate(nodes.begin(), first, nodes.end());
   nodes.resize(std::min(nodes.size(), kBoardsTried));
@@ -38,9 +43,10 @@ Candidates Board::post(const Party& party) {
   expire(now);
   Candidates found;
   const Route wanted = party.route.reversed();
+  const Role role = opposite(party.role);
   const auto add_from = [&](const Place& first, bool only_there) {
-    for (auto other = parties_.lower_bound({wanted, first, NodeId{}});
-         other != parties_.end() && other->second.route == wanted &&
+    for (auto other = parties_.lower_bound({role, wanted, first, NodeId{}});
+         other != parties_.end() && other->second.role == role && other->second.route == wanted &&
          (!only_there || other->second.place == first) && found.parties.size() < kMostCandidates;
          ++other) {
       found.parties.push_back(other->second);
@@ -50,7 +56,7 @@ Candidates Board::post(const Party& party) {
   if (found.parties.empty() && !party.route.stays_in_namespace()) {
     add_from({}, false);
   }
-  const Key key{party.route, party.place, party.node};
+  const Key key{party.role, party.route, party.place, party.node};
   parties_[key] = party;
   expiries_.emplace_back(now + kOfferLifetime, key, party.offer);
   return found;

@@ -11,6 +11,9 @@ namespace porpoise::sockets {
 /// An offer that has found no partner ends after this long.
 constexpr std::chrono::seconds kOfferLifetime{10};
 
+/// The nodes on which the other end of `route` can be.
+std::vector<NodeId> nodes_for(const Route& route, const nodemgr::Settings& settings);
+
 /// The nodes whose boards both ends of `route` try, in the same order.
 std::vector<NodeId> boards_for(const Route& route, const nodemgr::Settings& settings);
 
@@ -20,7 +23,7 @@ class Board {
   Candidates post(const Party& party);
 
  private:
-  using Key = std::tuple<Route, Place, NodeId>;
+  using Key = std::tuple<Role, Route, Place, NodeId>;
 
   void expire(os::Deadline now);
 

@@ -23,7 +23,8 @@ local::SocketStatus status_of(const Listing& listing) {
           .far = listing.far,
           .reason = static_cast<std::uint8_t>(listing.reason),
           .sent = listing.sent,
-          .received = listing.received};
+          .received = listing.received,
+          .role = static_cast<std::uint8_t>(listing.role)};
 }
 
 local::SocketUser user_of(const Client& client) {
@@ -93,7 +94,11 @@ class NodeBroker final : public Broker {
             .promotions = ledger->promotions,
             .resets = ledger->resets,
             .demotions = {ledger->demotions.begin(),
-                          ledger->demotions.begin() + number(Reason::unknown) + 1}};
+                          ledger->demotions.begin() + number(Reason::unknown) + 1},
+            .datagrams = ledger->datagrams,
+            .dropped_datagrams = ledger->dropped_datagrams,
+            .resent_datagrams = ledger->resent_datagrams,
+            .lost_datagrams = ledger->lost_datagrams};
   }
 
   local::SocketPage page(const local::ListSockets& request, std::optional<uid_t> user) override {
@@ -177,6 +182,10 @@ class NodeBroker final : public Broker {
   }
   std::string reply(NodeId /*from*/, const Leave& asked) {
     return local::pack(offers_.on_far_end_leaving(asked)).bytes;
+  }
+  std::string reply(NodeId /*from*/, const Knock& asked) {
+    reception_.pass_on(asked);
+    return local::pack(Verdict{}).bytes;
   }
 
   Context context_;

@@ -72,6 +72,7 @@ bool Client::greet(Mail& mail, std::string_view rules) {
   const os::Memory memory{.fd = os::share(std::move(mail.fds[0])), .size = sizeof(Mailbox)};
   mailbox_ = os::Region::map(memory, {.size = memory.size}).value_or(os::Region());
   rules_ = Rules::parse(rules);
+  is_eager_ = mail.message.is_eager != 0;
   return mailbox_.data() != nullptr;
 }
 

@@ -13,8 +13,9 @@ namespace porpoise::sockets {
 
 enum class OfferId : std::uint64_t {};
 
-/// What `porpoise sockets` shows of one socket.
+/// What `porpoise sockets` shows of one connection or flow.
 struct Listing {
+  Role role{};
   Route route{};
   std::uint64_t inode = 0;
   Reason reason = Reason::none;
@@ -50,6 +51,8 @@ class Client {
   /// The bell with that number, of which `fd` is the eventfd.
   std::optional<Bell> bell(std::uint8_t number, os::Fd fd, nodemgr::Accounts& accounts);
 
+  /// Whether it wants to hear of senders, and has room for that.
+  [[nodiscard]] bool takes_knocks() const { return is_eager_ && outbox_.empty(); }
   [[nodiscard]] std::uint64_t serial() const { return serial_; }
   [[nodiscard]] const os::Credentials& user() const { return user_; }
   [[nodiscard]] const Result<Rules>& rules() const { return rules_; }
@@ -69,6 +72,7 @@ class Client {
   os::EventLoop* loop_ = nullptr;
   os::Region mailbox_;
   Result<Rules> rules_;
+  bool is_eager_ = false;
   std::array<std::optional<Bell>, kBells> bells_;
   std::deque<std::pair<Message, std::vector<os::SharedFd>>> outbox_;
   os::EventLoop::Watch retry_;

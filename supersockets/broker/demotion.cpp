@@ -1,7 +1,7 @@
-// How a tenancy ends. stream/handover.hpp has the steps.
+// How a connection's tenancy ends. stream/handover.hpp has the steps.
 #include <sys/mman.h>
 
-#include "supersockets/broker/tenancy.hpp"
+#include "supersockets/broker/stream_tenancy.hpp"
 #include "supersockets/stream/tcp.hpp"
 
 namespace porpoise::sockets {
@@ -15,7 +15,7 @@ constexpr auto kLongestAnswerTime = 100ms;
 
 }  // namespace
 
-void Tenancy::leave(Reason reason, bool at_once) {
+void StreamTenancy::leave(Reason reason, bool at_once) {
   if (is_finished_) {
     return;
   }
@@ -28,13 +28,13 @@ void Tenancy::leave(Reason reason, bool at_once) {
   advance();
 }
 
-void Tenancy::on_program_gone() {
+void StreamTenancy::on_program_gone() {
   announce_leaving(end_, Reason::program_ended);
   settle_sent(end_);
   leave(Reason::program_ended, true);
 }
 
-Left Tenancy::on_far_end_leaving(const Leave& news) {
+Left StreamTenancy::on_far_end_leaving(const Leave& news) {
   if (news.consumed) {
     end_.control->far_consumed.settle(*news.consumed);
   }
@@ -42,13 +42,13 @@ Left Tenancy::on_far_end_leaving(const Leave& news) {
   return {consumed_};
 }
 
-void Tenancy::advance() {
+void StreamTenancy::advance() {
   if (is_finished_) {
     return;
   }
   const bool link_is_alive = announce_leaving(end_, Reason::unknown);
   const auto elapsed = os::Clock::now() - *leaving_since_;
-  if (!is_lent_) {
+  if (!is_lent()) {
     settle_sent(end_);
   }
   if (must_freeze_ || is_frozen(end_) || unconsumed(end_) == 0 ||
@@ -69,12 +69,12 @@ void Tenancy::advance() {
   }
   if (replayed_at_ && consumed_ && has_settled()) {
     finish();
-  } else if (is_lent_ && elapsed >= kUsualAnswerTime && !std::exchange(has_told_program_, true)) {
+  } else if (is_lent() && elapsed >= kUsualAnswerTime && !std::exchange(has_told_program_, true)) {
     handlers_.tell_program({.kind = Message::Kind::leaving}, {});
   }
 }
 
-void Tenancy::tell_far_end(bool is_slow) {
+void StreamTenancy::tell_far_end(bool is_slow) {
   const bool is_news = std::exchange(told_frozen_, consumed_.has_value()) != consumed_.has_value();
   if (far_broker_is_lost_) {
     return;
@@ -85,7 +85,7 @@ void Tenancy::tell_far_end(bool is_slow) {
     const Leave news{partner_.offer, leaving_reason(end_), consumed_};
     context_.exchange.ask(
         partner_.far.node, news, [alive = std::weak_ptr(alive_)](const Result<Left>& left) {
-          Tenancy* const self = alive.expired() ? nullptr : *alive.lock();
+          StreamTenancy* const self = alive.expired() ? nullptr : *alive.lock();
           if (self != nullptr && !self->is_finished_) {
             self->is_asking_ = false;
             if (left && left->consumed) {
@@ -97,7 +97,7 @@ void Tenancy::tell_far_end(bool is_slow) {
 }
 
 /// A far end that can be reached and merely sleeps is waited for, as TCP would.
-bool Tenancy::is_hopeless(bool link_is_alive) const {
+bool StreamTenancy::is_hopeless(bool link_is_alive) const {
   constexpr std::chrono::seconds kPartitionPatience = 2min;
   const bool is_cut_off = !link_is_alive || tcp::phase(socket_) != tcp::Phase::established;
   return is_cut_off && os::Clock::now() - *leaving_since_ >
@@ -106,7 +106,7 @@ bool Tenancy::is_hopeless(bool link_is_alive) const {
 
 /// What was readable in the ring should be so on TCP before the program goes on, also so that
 /// closing with it unread is a reset.
-bool Tenancy::has_settled() const {
+bool StreamTenancy::has_settled() const {
   const std::uint64_t awaited = unconsumed(end_);
   const auto start = end_.near->requests.start.load();
   if (awaited == 0 || !start || os::Clock::now() - *replayed_at_ >= kLongestAnswerTime ||
@@ -120,26 +120,21 @@ bool Tenancy::has_settled() const {
          (arrived > *start && os::Clock::now() - *replayed_at_ >= kUsualAnswerTime);
 }
 
-void Tenancy::abort() {
+void StreamTenancy::abort() {
   ++context_.ledger->resets;
   abort_stream(end_, socket_);
   consumed_ = freeze(end_);
   finish();
 }
 
-void Tenancy::finish() {
+void StreamTenancy::finish() {
   is_finished_ = true;
-  count();
-  const Reason reason = leaving_reason(end_);
-  if (is_lent_) {
-    ++context_.ledger->demotions.at(number(reason));
+  if (is_lent()) {
     context_.ledger->replayed_bytes += replayed_bytes(end_);
   }
-  listing_->far.reset();
   socket_watch_.reset();
   socket_events_.reset();
-  connection_watch_.reset();
-  handlers_.on_finished(reason, consumed_.value_or(0));
+  end_with(leaving_reason(end_), consumed_.value_or(0));
   end_.control->ended = 1;
   connection_->hang_up();
   // An idle program keeps its mappings, but need not keep their memory. After a reset the far end

@@ -28,12 +28,6 @@ std::optional<std::uint64_t> network_of(int socket) {
 
 bool is_admin(uid_t user) { return user == 0 || user == ::geteuid(); }
 
-bool is_in_our_namespace(int socket) {
-  static const auto kOurs =
-      network_of(os::Fd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get());
-  return kOurs && network_of(socket) == kOurs;
-}
-
 /// Only who has power over a namespace may ask.
 std::optional<uid_t> owner_of_namespace(int socket) {
   const os::Fd network(::ioctl(socket, SIOCGSKNS));
@@ -71,8 +65,14 @@ std::optional<Place> HeldSocket::place() const {
              : std::nullopt;
 }
 
+bool HeldSocket::is_in_our_namespace() const {
+  static const auto kOurs =
+      network_of(os::Fd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get());
+  return kOurs && network_of(get()) == kOurs;
+}
+
 bool HeldSocket::is_vouched_for(uid_t user) const {
-  if (is_admin(user) || is_in_our_namespace(get())) {
+  if (is_admin(user) || is_in_our_namespace()) {
     return true;
   }
   const auto owner = owner_of_namespace(get());

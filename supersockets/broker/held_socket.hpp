@@ -1,4 +1,4 @@
-// The broker's duplicate of a program's socket, and what the kernel says about it.
+// The broker's duplicate of a socket that a program has made, and what the kernel says about it.
 #pragma once
 
 #include "sisci/os/unix_socket.hpp"
@@ -33,6 +33,8 @@ class HeldSocket {
 
   /// Empty if the route does not name one connection there, or the kernel is too old to say.
   [[nodiscard]] std::optional<Place> place() const;
+
+  [[nodiscard]] bool is_in_our_namespace() const;
 
   /// Whether only root or the cluster's owner can have chosen the addresses of its namespace, as
   /// far as we can tell when `user` has brought it.

@@ -18,6 +18,10 @@ class Ledger {
     std::uint64_t promotions;
     std::uint64_t resets;
     std::array<std::uint64_t, 256> demotions;  ///< By Reason.
+    std::uint64_t datagrams;
+    std::uint64_t dropped_datagrams;
+    std::uint64_t resent_datagrams;
+    std::uint64_t lost_datagrams;
   };
 
   static Result<Ledger> open(const std::filesystem::path& file);

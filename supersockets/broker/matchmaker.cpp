@@ -54,6 +54,9 @@ void Matchmaker::announce(const Offer& offer, std::vector<NodeId> boards) {
       [this, boards](Offer& ours, Result<Candidates> found) {
         if (found) {
           ours.candidates = std::move(found->parties);
+          if (std::exchange(ours.is_eager, false) && ours.candidates.empty()) {
+            knock(ours);
+          }
           check(ours);
         } else if (boards.size() > 1) {
           announce(ours, {boards.begin() + 1, boards.end()});
@@ -61,6 +64,14 @@ void Matchmaker::announce(const Offer& offer, std::vector<NodeId> boards) {
           offers_.withdraw(ours, Reason::manager_lost);
         }
       });
+}
+
+void Matchmaker::knock(const Offer& offer) const {
+  for (const NodeId node : nodes_for(offer.party.route, context_.node.settings)) {
+    if (!context_.exchange.is_backed_up()) {
+      context_.exchange.ask(node, Knock{offer.party}, [](const Result<Verdict>& /*unheeded*/) {});
+    }
+  }
 }
 
 /// A board's node may have restarted, or been away when one of the two ends came.
@@ -112,12 +123,12 @@ void Matchmaker::check(Offer& offer) {
 }
 
 void Matchmaker::pair(Offer& offer, const Check& checked, AdapterNo adapter) {
-  if (!has_room()) {
+  if (!has_room(offer)) {
     return offers_.withdraw(offer, Reason::budget);
   }
   const local::Far far{offer.candidates.front().node, adapter};
   nodemgr::Adapter& through = *context_.node.adapters[number(adapter)];
-  const auto inbox = context_.node.pool.allocate(offer.party.user, kInboxBytes);
+  const auto inbox = context_.node.pool.allocate(offer.party.user, offer.inbox_bytes());
   auto dialled = inbox.and_then([&](const os::Memory& memory) {
     return through.dial(far.node, {memory, Access::read_write});
   });
@@ -126,9 +137,10 @@ void Matchmaker::pair(Offer& offer, const Check& checked, AdapterNo adapter) {
   }
   offer.is_pairing = true;
   // Counted from now, or a burst of offers would all find room.
-  context_.memory += Tenancy::kLargestCost;
-  std::shared_ptr<void> reservation(
-      nullptr, [this](void* /*none*/) { context_.memory -= Tenancy::kLargestCost; });
+  const std::uint64_t cost = offer.largest_cost();
+  context_.memory += cost;
+  std::shared_ptr<void> reservation(nullptr,
+                                    [this, cost](void* /*none*/) { context_.memory -= cost; });
   local::ConnectionEnd end{far, std::move(dialled->ticket), *inbox};
   ask(offer.party.offer, far.node,
       Pair{checked, adapter, terms_of(offer, std::move(dialled->call))},
@@ -139,8 +151,9 @@ void Matchmaker::pair(Offer& offer, const Check& checked, AdapterNo adapter) {
           return after_refusal(ours, paired ? paired->verdict : Verdict{Reason::manager_lost});
         }
         // Both were established at one moment, so no port has been reused in between.
-        if (!ours.socket.is_established()) {
-          return offers_.withdraw(ours, Reason::tcp_event);
+        if (!ours.is_current()) {
+          const bool is_stream = ours.party.role == Role::stream;
+          return offers_.withdraw(ours, is_stream ? Reason::tcp_event : Reason::rerouted);
         }
         const Result<> leased = through.complete(end.ticket, paired->terms.fabric).and_then([&] {
           return offers_.lease(ours, end, {end.far, callee, paired->terms});
@@ -181,8 +194,8 @@ void Matchmaker::retry(Offer& offer) {
   });
 }
 
-bool Matchmaker::has_room() {
-  const bool fits = context_.memory + Tenancy::kLargestCost <= context_.policy.budget;
+bool Matchmaker::has_room(const Offer& offer) {
+  const bool fits = context_.memory + offer.largest_cost() <= context_.policy.budget;
   if (!fits) {
     context_.short_of_memory = os::Clock::now();
   }
@@ -194,7 +207,8 @@ Reason Matchmaker::judge(Offer& offer, const Check& question) {
   const Party& theirs = question.caller;
   const bool is_elsewhere = theirs.place != ours.place;
   if (theirs.route.reversed() != ours.route || theirs.offer == ours.offer ||
-      (is_elsewhere && ours.route.stays_in_namespace()) || !offer.socket.is_established()) {
+      theirs.role != opposite(ours.role) || (is_elsewhere && ours.route.stays_in_namespace()) ||
+      !offer.is_current()) {
     return Reason::no_peer;
   }
   if (is_elsewhere && !(may_be_believed(theirs, ours) && may_be_believed(ours, theirs))) {
@@ -207,7 +221,7 @@ Reason Matchmaker::judge(Offer& offer, const Check& question) {
   if (!question.has_link) {
     return Reason::link_down;
   }
-  return has_room() ? Reason::none : Reason::budget;
+  return has_room(offer) ? Reason::none : Reason::budget;
 }
 
 Verdict Matchmaker::answer(const Check& question) {
@@ -247,7 +261,7 @@ Result<Terms> Matchmaker::accept(Offer& offer, const Pair& question, os::Packet 
   const Party& caller = question.check.caller;
   nodemgr::Adapter& adapter = *context_.node.adapters[number(question.adapter)];
   TRY(adapter.check_link(caller.node));
-  const os::Memory inbox = TRY(context_.node.pool.allocate(offer.party.user, kInboxBytes));
+  const os::Memory inbox = TRY(context_.node.pool.allocate(offer.party.user, offer.inbox_bytes()));
   std::string reply = TRY(adapter.answer(ticket, {inbox, Access::read_write}));
   const local::Far far{caller.node, question.adapter};
   TRY(offers_.lease(offer, {far, std::move(ticket), inbox}, {far, caller.offer, question.terms}));

@@ -12,8 +12,8 @@ class Matchmaker {
 
   void introduce(const Offer& offer);
 
-  /// Whether the budget has room for one more lease.
-  bool has_room();
+  /// Whether the budget has room for its lease.
+  bool has_room(const Offer& offer);
 
   // ---- For the other end's broker, which may be this one.
 
@@ -27,6 +27,7 @@ class Matchmaker {
   void ask(OfferId id, NodeId node, Asked question, Handler on_answer);
 
   void announce(const Offer& offer, std::vector<NodeId> boards);
+  void knock(const Offer& offer) const;
   void announce_later(Offer& offer);
   void check(Offer& offer);
   void pair(Offer& offer, const Check& checked, AdapterNo adapter);

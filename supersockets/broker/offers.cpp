@@ -1,6 +1,8 @@
 #include "supersockets/broker/offers.hpp"
 
 #include "supersockets/broker/board.hpp"
+#include "supersockets/broker/flow_tenancy.hpp"
+#include "supersockets/broker/stream_tenancy.hpp"
 
 namespace porpoise::sockets {
 namespace {
@@ -10,8 +12,44 @@ constexpr std::chrono::milliseconds kTickPeriod{25};
 constexpr std::size_t kOffersPerPeriod = 512;
 constexpr int kMostPeriods = 8;
 constexpr std::size_t kFinalOffsetsKept = 65536;
+constexpr std::size_t kMostEvictions = 4096;
+
+std::unique_ptr<Tenancy> make_tenancy(const Offer& offer, Tenancy::Parts parts) {
+  if (offer.party.role == Role::stream) {
+    return std::make_unique<StreamTenancy>(std::move(parts), offer.socket.get());
+  }
+  const auto client = offer.owner.client.lock();
+  return std::make_unique<FlowTenancy>(
+      std::move(parts), FlowTenancy::Subject{.role = offer.party.role,
+                                             .route = offer.party.route,
+                                             .inode = offer.listing->inode,
+                                             .process = client ? client->user().pid : 0,
+                                             .lookup = offer.socket.get()});
+}
 
 }  // namespace
+
+bool Offer::is_current() const {
+  if (party.role == Role::stream) {
+    return socket.is_established();
+  }
+  const auto receiver = find_receiver(socket.get(), party.route);
+  return receiver && receiver->inode == listing->inode;
+}
+
+std::size_t Offer::inbox_bytes() const {
+  return party.role == Role::stream ? kInboxBytes : FlowTenancy::inbox_bytes(party.role, window);
+}
+
+std::uint64_t Offer::largest_cost() const {
+  return party.role == Role::stream ? StreamTenancy::kLargestCost : inbox_bytes();
+}
+
+void Offer::hold(std::shared_ptr<void> eviction) {
+  if (evictions.size() < kMostEvictions) {
+    evictions.push_back(std::move(eviction));
+  }
+}
 
 void Addressee::tell(Message message, std::vector<os::SharedFd> fds) const {
   if (const auto program = client.lock()) {
@@ -22,7 +60,11 @@ void Addressee::tell(Message message, std::vector<os::SharedFd> fds) const {
 
 Offer& Offers::add(Offer offer) {
   const OfferId id = offer.party.offer;
-  by_cookie_[offer.cookie] = id;
+  if (offer.party.role == Role::stream) {
+    by_cookie_[offer.cookie] = id;
+  } else {
+    flows_by_inode_.emplace(offer.listing->inode, id);
+  }
   offer.listing->offer = id;
   if (offers_.empty()) {
     ticker_ = context_.node.loop.after(kTickPeriod, [this] { tick(); });
@@ -49,7 +91,7 @@ void Offers::for_each(const std::function<void(Offer&)>& visit) {
 }
 
 Result<> Offers::lease(Offer& offer, const local::ConnectionEnd& end, Tenancy::Partner partner) {
-  auto tenancy = TRY(Tenancy::open(context_, end, offer.bell));
+  auto connection = TRY(Tenancy::connect(context_, end));
   Tenancy::Handlers handlers{
       .tell_program = [owner = offer.owner](
                           Message message,
@@ -64,8 +106,9 @@ Result<> Offers::lease(Offer& offer, const local::ConnectionEnd& end, Tenancy::P
             }
             remove(id, reason);
           }};
-  TRY(tenancy->begin(offer.socket.get(), offer.window, std::move(partner), offer.listing,
-                     std::move(handlers)));
+  auto tenancy = make_tenancy(offer, {context_, std::move(connection), std::move(partner),
+                                      offer.listing, std::move(handlers), offer.window});
+  TRY(tenancy->begin(end.inbox, offer.bell));
   offer.tenancy = std::move(tenancy);
   offer.retry.reset();
   offer.probe.reset();
@@ -80,20 +123,32 @@ void Offers::withdraw(Offer& offer, Reason reason, bool at_once) {
   }
 }
 
+void Offers::evict_flows(std::uint64_t inode, Reason reason,
+                         const std::shared_ptr<void>& eviction) {
+  const std::vector flows(flows_by_inode_.lower_bound({inode, {}}),
+                          flows_by_inode_.lower_bound({inode + 1, {}}));
+  for (const auto& [its_inode, id] : flows) {
+    Offer& offer = offers_.at(id);
+    if (offer.tenancy && static_cast<FlowTenancy&>(*offer.tenancy).evict(reason)) {
+      offer.hold(eviction);
+    }
+    withdraw(offer, reason);
+  }
+}
+
 void Offers::remove(OfferId id, Reason reason) {
   auto entry = offers_.extract(id);
   Offer& offer = entry.mapped();
   by_cookie_.erase(offer.cookie);
+  flows_by_inode_.erase({offer.listing->inode, id});
   offer.socket.drop();
   offer.listing->offer.reset();
   // What stood in the way of a partner says more than that none came.
   if (reason != Reason::no_peer || offer.listing->reason == Reason::none) {
     offer.listing->reason = reason;
   }
-  offer.evictors.push_back(offer.owner);
-  for (const Addressee& each : offer.evictors) {
-    each.tell({.kind = Message::Kind::ended, .reason = reason});
-  }
+  offer.evictions.clear();
+  offer.owner.tell({.kind = Message::Kind::ended, .reason = reason});
   // The tenancy is our caller.
   context_.node.loop.post([last = std::shared_ptr(std::move(offer.tenancy))] {});
   if (offers_.empty()) {

@@ -1,5 +1,8 @@
-// The sockets that a broker holds: those that await a partner, and those with a lease.
+// The connections and flows that a broker knows: those that await a partner, and those with a
+// lease.
 #pragma once
+
+#include <set>
 
 #include "supersockets/broker/probe.hpp"
 #include "supersockets/broker/tenancy.hpp"
@@ -15,15 +18,24 @@ struct Addressee {
 };
 
 struct Offer {
-  HeldSocket socket;
+  /// Whether its route still is that of its socket.
+  [[nodiscard]] bool is_current() const;
+  [[nodiscard]] std::size_t inbox_bytes() const;
+  /// The most that its lease takes of the budget.
+  [[nodiscard]] std::uint64_t largest_cost() const;
+  /// Keeps the eviction from being answered until this offer has ended.
+  void hold(std::shared_ptr<void> eviction);
+
+  HeldSocket socket;  ///< For a flow, the one with which we look its socket up.
   nodemgr::Accounts::Charge charge;
   Party party;
   Bell bell;
   std::uint32_t window = 0;
-  std::uint64_t cookie = 0;
+  std::uint64_t cookie = 0;  ///< Only a connection has one.
+  bool is_eager = false;
   std::shared_ptr<Listing> listing;
   Addressee owner;
-  std::vector<Addressee> evictors{};
+  std::vector<std::shared_ptr<void>> evictions{};
   std::shared_ptr<Probe> probe{};
   os::Deadline made = os::Clock::now();
 
@@ -54,6 +66,9 @@ class Offers {
   /// Ends it now if it has no lease, and otherwise starts to. It may be gone afterwards.
   void withdraw(Offer& offer, Reason reason, bool at_once = false);
 
+  /// Ends the flows of a UDP socket that another process needs.
+  void evict_flows(std::uint64_t inode, Reason reason, const std::shared_ptr<void>& eviction);
+
   Left on_far_end_leaving(const Leave& news);
 
   /// Runs when the last offer has gone.
@@ -66,6 +81,7 @@ class Offers {
   Context& context_;
   std::map<OfferId, Offer> offers_;
   std::map<std::uint64_t, OfferId> by_cookie_;
+  std::set<std::pair<std::uint64_t, OfferId>> flows_by_inode_;
   /// Where ended leases stopped reading, for a far end that has yet to hear.
   std::map<OfferId, std::uint64_t> final_offsets_;
   std::deque<OfferId> final_offsets_order_;

@@ -9,7 +9,7 @@
 
 namespace porpoise::sockets {
 
-/// One end of a connection that is on offer.
+/// One end of a connection or flow that is on offer.
 struct Party {
   NodeId node{};
   OfferId offer{};
@@ -18,7 +18,10 @@ struct Party {
   uid_t user = 0;
   bool is_vouched_for = false;
   std::uint16_t probe_port = 0;
-  auto fields() { return std::tie(node, offer, route, place, user, is_vouched_for, probe_port); }
+  Role role{};
+  auto fields() {
+    return std::tie(node, offer, route, place, user, is_vouched_for, probe_port, role);
+  }
 };
 
 struct Candidates {
@@ -84,6 +87,13 @@ struct Leave {
   auto fields() { return std::tie(callee, reason, consumed); }
 };
 
-using Question = std::variant<Announce, Check, Pair, Leave>;
+/// From an eager sender, whose receiver has not heard of it yet.
+struct Knock {
+  using Answer = Verdict;
+  Party party{};
+  auto fields() { return std::tie(party); }
+};
+
+using Question = std::variant<Announce, Check, Pair, Leave, Knock>;
 
 }  // namespace porpoise::sockets

@@ -1,8 +1,7 @@
-// The broker's side of a lease: it watches over the rings, and moves the connection back to TCP.
+// The broker's side of a lease: what those of TCP connections and of UDP flows have in common.
 #pragma once
 
 #include "supersockets/broker/context.hpp"
-#include "supersockets/stream/handover.hpp"
 
 namespace porpoise::sockets {
 
@@ -16,34 +15,40 @@ class Tenancy {
 
   struct Handlers {
     std::function<void(Message, std::vector<os::SharedFd>)> tell_program;
-    /// All bytes are on TCP. Comes once; the tenancy may be destroyed only afterwards.
+    /// The kernel has taken over. Comes once; the tenancy may be destroyed only afterwards.
     std::function<void(Reason, std::uint64_t consumed)> on_finished;
   };
 
-  /// The most that one takes of the budget.
-  static constexpr std::uint64_t kLargestCost = kInboxBytes + control_bytes(false);
+  struct Parts {
+    Context& context;
+    std::shared_ptr<fabric::Connection> connection;
+    Partner partner;
+    std::shared_ptr<Listing> listing;
+    Handlers handlers;
+    std::uint32_t window;
+  };
 
-  static Result<std::unique_ptr<Tenancy>> open(Context& context, const local::ConnectionEnd& end,
-                                               const Bell& bell);
-  Tenancy(Context& context, std::shared_ptr<fabric::Connection> connection);
+  static Result<std::shared_ptr<fabric::Connection>> connect(Context& context,
+                                                             const local::ConnectionEnd& end);
+
   Tenancy(const Tenancy&) = delete;
   Tenancy& operator=(const Tenancy&) = delete;
-  ~Tenancy();
+  virtual ~Tenancy() { context_.memory -= cost_; }
 
-  Result<> begin(int socket, std::uint32_t window, Partner partner,
-                 std::shared_ptr<Listing> listing, Handlers handlers);
+  /// Maps the memory. The program gets it once the far end has done so too.
+  Result<> begin(const os::Memory& inbox, const Bell& bell);
 
   /// `at_once` if this end's program needs it, and will not read the ring any more.
-  void leave(Reason reason, bool at_once = false);
-  void on_program_gone();
-  Left on_far_end_leaving(const Leave& news);
-  void tick(os::Deadline now);
-  void check_link();
+  virtual void leave(Reason reason, bool at_once) = 0;
+  virtual void on_program_gone() = 0;
+  virtual Left on_far_end_leaving(const Leave& news) = 0;
+  virtual void tick(os::Deadline now) = 0;
   /// Brings the counters up to date.
-  void count();
+  virtual void count() = 0;
+  void check_link();
   [[nodiscard]] std::uint64_t cost() const { return cost_; }
 
- private:
+ protected:
   /// A number, and since when it has had that value.
   struct Stillness {
     std::uint64_t value = 0;
@@ -52,57 +57,48 @@ class Tenancy {
     os::Clock::duration after(std::uint64_t now_value, os::Deadline now);
   };
 
-  Result<> map(const os::Memory& inbox);
-  void on_notice();
-  [[nodiscard]] bool has_lower_link() const;
-  void lend();
-  void on_socket_event();
-  [[nodiscard]] bool was_bypassed() const;
-  [[nodiscard]] std::optional<Reason> reason_to_leave(os::Deadline now);
-  [[nodiscard]] bool link_is_intact() const;
+  explicit Tenancy(Parts parts);
 
-  void advance();
-  void tell_far_end(bool is_slow);
-  [[nodiscard]] bool is_hopeless(bool link_is_alive) const;
-  [[nodiscard]] bool has_settled() const;
-  void abort();
-  void finish();
+  virtual Result<> prepare(const os::Memory& inbox) = 0;
+  virtual void on_notice(const fabric::Notice& notice) = 0;
+
+  // These keep what they map, for lend(). The first counts against the budget.
+  Result<std::byte*> map_own(const os::Memory& memory);
+  Result<std::byte*> map_far(std::size_t size);
+
+  /// Gives the program the memory and the far bell. False if descriptors are short.
+  bool lend();
+  [[nodiscard]] bool is_lent() const { return is_lent_; }
+  /// The last call.
+  void end_with(Reason reason, std::uint64_t consumed);
+
+  [[nodiscard]] bool link_is_intact() const;
+  /// Whether the link, or a lack of `traffic`, says that it should end.
+  std::optional<Reason> outlived(std::uint64_t traffic, os::Deadline now);
+
+  /// Moves `counted` up to what a program says, and returns by how much.
+  static std::uint64_t catch_up(std::uint64_t& counted, std::uint64_t said);
+  void count_bytes(std::uint64_t sent, std::uint64_t received);
 
   Context& context_;
   std::shared_ptr<fabric::Connection> connection_;
+  Partner partner_;
+  Handlers handlers_;
+  std::uint32_t window_;
+  std::shared_ptr<Listing> listing_;
+
+ private:
+  Result<std::byte*> map(const os::Memory& memory);
+  void on_connection_event();
+  [[nodiscard]] bool has_lower_link() const;
+
   fabric::LinkState link_;
   std::vector<os::SharedFd> memory_;  // Until the program has it.
-  std::array<os::Region, 3> regions_;
-  End end_{};
+  std::vector<os::Region> regions_;
   std::uint64_t cost_ = 0;
-
-  int socket_ = -1;
-  os::Fd socket_events_;
-  std::uint32_t window_ = 0;
-  Partner partner_{};
-  std::shared_ptr<Listing> listing_;
-  Handlers handlers_;
-
-  std::uint64_t counted_sent_ = 0;
-  std::uint64_t counted_received_ = 0;
   Stillness traffic_;
-  Stillness reading_;
-  Stillness credit_;
   Stillness lower_links_;
-
   bool is_lent_ = false;
-  std::optional<os::Deadline> leaving_since_;
-  std::optional<os::Deadline> replayed_at_;
-  std::optional<std::uint64_t> consumed_;
-  bool must_freeze_ = false;
-  bool far_broker_is_lost_ = false;
-  std::optional<bool> told_frozen_;  // What the last notice said.
-  bool is_asking_ = false;
-  bool has_told_program_ = false;
-  bool is_finished_ = false;
-
-  std::shared_ptr<Tenancy*> alive_ = std::make_shared<Tenancy*>(this);
-  os::EventLoop::Watch socket_watch_;
   os::EventLoop::Watch connection_watch_;
 };
 

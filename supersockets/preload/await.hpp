@@ -19,7 +19,8 @@ struct Vigil {
   Kernel kernel = Kernel::by_pace;
   Time now{};  ///< Roughly; zero if nobody has needed it.
 
-  Duration spin{};  ///< The most that any lease allows.
+  bool has_skipped_kernel = false;  ///< A socket may have news there that the look has missed.
+  Duration spin{};                  ///< The most that any lease allows.
   BellMask bells = 0;
   std::vector<pollfd> descriptors{};
   Duration nap = kNoLimit;  ///< Not all that it waits for would wake it.

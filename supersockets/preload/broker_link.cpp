@@ -40,11 +40,11 @@ os::Fd create_mailbox() {
 
 }  // namespace
 
-void evict_for_borrower(int socket) {
+void evict_for_borrower(const Message& request, int socket, Duration patience) {
   const os::Fd link = connect_to(settings().broker_path());
   const os::Fd mailbox = create_mailbox();
   if (send_mail(link.get(), {.kind = Message::Kind::hello}, std::array{mailbox.get()}) != 0 ||
-      send_mail(link.get(), {.kind = Message::Kind::evict}, {&socket, 1}) != 0) {
+      send_mail(link.get(), request, {&socket, 1}) != 0) {
     return;
   }
   Mail mail;
@@ -52,7 +52,10 @@ void evict_for_borrower(int socket) {
        error == EAGAIN || (error == 0 && mail.message.kind != Message::Kind::ended);) {
     pollfd answer{.fd = link.get(), .events = POLLIN, .revents = 0};
     std::span<char> no_text;
-    ::poll(&answer, 1, -1);
+    const timespec limit = to_timespec(patience);
+    if (::ppoll(&answer, 1, patience != kNoLimit ? &limit : nullptr, nullptr) == 0) {
+      return;
+    }
     error = receive_mail(link.get(), mail, no_text);
   }
 }
@@ -73,8 +76,8 @@ bool BrokerLink::connect() {
   silent = false;
   const os::Fd mailbox = make_mailbox();
   const int fd = mailbox.get();
-  return mailbox &&
-         send_mail(socket_.get(), {.kind = Message::Kind::hello}, {&fd, 1}, settings().rules) == 0;
+  const Message hello{.kind = Message::Kind::hello, .is_eager = settings().eager};
+  return mailbox && send_mail(socket_.get(), hello, {&fd, 1}, settings().rules) == 0;
 }
 
 os::Fd BrokerLink::make_mailbox() {

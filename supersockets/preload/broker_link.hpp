@@ -47,6 +47,6 @@ class BrokerLink {
 extern constinit Forever<BrokerLink> broker;
 
 /// Has the broker end another process's lease, over a connection that leaves no trace in memory.
-void evict_for_borrower(int socket);
+void evict_for_borrower(const Message& request, int socket, Duration patience);
 
 }  // namespace porpoise::sockets

@@ -3,12 +3,37 @@
 
 #include <sys/uio.h>
 
+#include <climits>
 #include <span>
 
 #include "sisci/copy/copier.hpp"
 #include "supersockets/stream/end.hpp"
 
 namespace porpoise::sockets {
+
+/// The most that the kernel moves in one call.
+constexpr std::size_t kLargestCall = 0x7FFF'F000;
+
+struct Extent {
+  std::size_t size = 0;
+  bool is_valid = true;  ///< If not, the kernel refuses the call before it moves a byte.
+  bool has_null = false;
+};
+
+inline Extent extent_of(std::span<const iovec> pieces) noexcept {
+  constexpr std::uintptr_t kNullPage = 4096;
+  if (pieces.size() > IOV_MAX || pieces.data() == nullptr) [[unlikely]] {
+    return {.is_valid = pieces.empty()};
+  }
+  Extent extent;
+  for (const iovec& piece : pieces) {
+    extent.is_valid &= piece.iov_len <= SSIZE_MAX;
+    extent.has_null |=
+        piece.iov_len != 0 && reinterpret_cast<std::uintptr_t>(piece.iov_base) < kNullPage;
+    extent.size = std::min(extent.size + std::min(piece.iov_len, kLargestCall), kLargestCall);
+  }
+  return extent;
+}
 
 /// A place in a list of buffers. Copying does not move it, since the copy may yet come too late.
 class Buffers {

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "supersockets/preload/all_sockets.hpp"
 #include "supersockets/preload/mail.hpp"
 #include "supersockets/preload/process.hpp"
-#include "supersockets/preload/socket.hpp"
 
 namespace porpoise::sockets {
 namespace {
@@ -37,14 +37,16 @@ void add_entry(Pool<T>& pool, Open open) {
 }
 
 void add_socket(int fd, Birth birth) {
-  add_entry(sockets.value, [fd](Socket& socket) { socket.open(fd); });
+  const auto open = [fd](Socket& socket) { socket.open(fd); };
+  birth == Birth::datagram_socket ? add_entry(datagram_sockets.value, open)
+                                  : add_entry(stream_sockets.value, open);
   if (fd <= STDERR_FILENO) {
     pin_socket(fd, Reason::stdio);
   }
   if (birth == Birth::accepted_socket) {
     attend();
-    if (const SocketUse socket(fd); socket) {
-      socket->note_connected(Socket::Role::accepted);
+    if (const Use<StreamSocket> socket(fd); socket) {
+      socket->note_connected(StreamSocket::Side::accepted);
     }
   }
 }
@@ -129,7 +131,7 @@ int copy_onto(int original, int target, const std::function<int()>& copy) {
   }
   // An open descriptor that we know nothing of may belong to a FILE.
   if (target <= STDERR_FILENO || (table.find(target) == nullptr && ::fcntl(target, F_GETFD) >= 0)) {
-    keep_on_tcp(original, Reason::stdio);
+    keep_in_kernel(original, Reason::stdio);
   }
   if (forget(target)) {
     return track_copy(original, copy());
@@ -157,7 +159,7 @@ int close_between(unsigned first, unsigned last,
   return first <= last ? close_part(first, last) : 0;
 }
 
-void keep_on_tcp(int fd, Reason reason) {
+void keep_in_kernel(int fd, Reason reason) {
   if (const Socket* socket = table.find<Socket>(fd); socket != nullptr && !socket->is_plain()) {
     in_section([&] { pin_socket(fd, reason); });
   }

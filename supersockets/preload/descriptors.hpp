@@ -9,7 +9,7 @@
 
 namespace porpoise::sockets {
 
-enum class Birth : std::uint8_t { socket, accepted_socket, epoll_set };
+enum class Birth : std::uint8_t { stream_socket, accepted_socket, datagram_socket, epoll_set };
 
 /// Each passes on its `fd`, which may be an error.
 int track(int fd, Birth birth);
@@ -36,6 +36,6 @@ int close_between(unsigned first, unsigned last,
                   const std::function<int(unsigned, unsigned)>& close_part);
 
 /// Before the descriptor is used in a way that the rings cannot serve.
-void keep_on_tcp(int fd, Reason reason);
+void keep_in_kernel(int fd, Reason reason);
 
 }  // namespace porpoise::sockets

@@ -79,9 +79,9 @@ class SetRef {
 
 class EpollSet : public Object {
  public:
-  static constexpr Kind kKind = Kind::epoll_set;
+  static constexpr bool is_kind(Kind kind) noexcept { return kind == Kind::epoll_set; }
 
-  EpollSet() noexcept : Object(kKind) {}
+  EpollSet() noexcept : Object(Kind::epoll_set) {}
 
   // ---- Under its lock.
 

@@ -31,7 +31,7 @@ class Epolling {
     if (timeout == Duration::zero()) {
       check_on_broker_now_and_then();
       Vigil last{.kernel = Vigil::Kernel::has_news, .now = first.now};
-      return !has_asked_kernel_ && look(last) ? result() : 0;
+      return (!has_asked_kernel_ || first.has_skipped_kernel) && look(last) ? result() : 0;
     }
     const WaitTerms terms{
         .deadline = deadline_after(timeout, first.now), .spin = first.spin, .mask = call_.mask};
@@ -87,7 +87,7 @@ class Epolling {
       belongs |= each.set == set_;
       if (each.set == set_ && !each.in_kernel && !each.spent && !is_full()) {
         report(each, socket->readiness(each.event.events, vigil, each.is_edge_triggered()));
-      } else if (each.set == set_ && each.awaits_wait() && socket->lease()) [[unlikely]] {
+      } else if (each.set == set_ && each.awaits_wait() && socket->is_served()) [[unlikely]] {
         Vigil aside;
         edges_in_kernel_.push_back(
             {&member, socket->id(), each.fd, socket->readiness(each.event.events, aside, true)});
@@ -110,7 +110,7 @@ class Epolling {
     }
     for (const EdgeInKernel& edge : std::exchange(edges_in_kernel_, {})) {
       const SocketUse socket(*edge.socket);
-      if (!may_ask || is_full() || !socket || socket->id() != edge.id || !socket->lease()) {
+      if (!may_ask || is_full() || !socket || socket->id() != edge.id || !socket->is_served()) {
         continue;
       }
       for (Registration& each : socket->registrations().all()) {

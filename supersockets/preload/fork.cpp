@@ -1,8 +1,8 @@
 #include "supersockets/preload/fork.hpp"
 
+#include "supersockets/preload/all_sockets.hpp"
 #include "supersockets/preload/mail.hpp"
 #include "supersockets/preload/process.hpp"
-#include "supersockets/preload/socket.hpp"
 
 namespace porpoise::sockets {
 namespace {
@@ -10,17 +10,17 @@ namespace {
 // False for a fork from the handler of a fault inside a section, which finds locks held.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_prepared = false;
 
-std::array<Lock*, 7> inner_locks() {
-  return {&engagements->lock, &broker->lock,    &bells->lock, &sockets->lock,
-          &epoll_sets->lock,  &PrivateFd::lock, &heap_lock};
+std::array<Lock*, 8> inner_locks() {
+  return {&engagements->lock,      &broker->lock,     &bells->lock,     &stream_sockets->lock,
+          &datagram_sockets->lock, &epoll_sets->lock, &PrivateFd::lock, &heap_lock};
 }
 
 void share_sockets() {
   std::size_t count = 0;
-  sockets->for_each([&](const Socket& socket) { count += socket.needs_share() ? 1U : 0U; });
+  for_each_socket([&](const Socket& socket) { count += socket.needs_share() ? 1U : 0U; });
   const auto block = count != 0 ? Share::make_block(count) : nullptr;
   Share::Word* word = block.get();
-  sockets->for_each([&](Socket& socket) {
+  for_each_socket([&](Socket& socket) {
     socket.prepare_fork(block && socket.needs_share() ? Share({block, word++}) : Share());
   });
 }
@@ -28,7 +28,7 @@ void share_sockets() {
 void unlock_all() {
   std::ranges::for_each(inner_locks(), &Lock::unlock);
   epoll_sets->for_each([](EpollSet& set) { set.lock.unlock(); });
-  sockets->for_each([](Socket& socket) { socket.lock.unlock(); });
+  for_each_socket([](Socket& socket) { socket.lock.unlock(); });
   births.unlock();
   mail_lock.unlock();
 }
@@ -54,7 +54,7 @@ void before_fork() {
   collect_mail();
   mail_lock.lock();
   births.lock();
-  sockets->for_each([](Socket& socket) { socket.lock.lock(); });
+  for_each_socket([](Socket& socket) { socket.lock.lock(); });
   share_sockets();
   epoll_sets->for_each([](EpollSet& set) { set.lock.lock(); });
   std::ranges::for_each(inner_locks(), &Lock::lock);
@@ -75,7 +75,7 @@ void after_fork_in_child() {
   PrivateFd::close_all_in_child();
   broker->forget_in_child();
   engagements->forget_in_child();
-  sockets->for_each([](Socket& socket) { socket.forget_in_child(); });
+  for_each_socket([](Socket& socket) { socket.forget_in_child(); });
   epoll_sets->for_each([](EpollSet& set) { set.forget_in_child(); });
   bells->forget_in_child();
   end_section();

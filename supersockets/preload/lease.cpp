@@ -1,7 +1,5 @@
 #include "supersockets/preload/lease.hpp"
 
-#include <sys/mman.h>
-
 #include "supersockets/preload/settings.hpp"
 #include "supersockets/stream/tcp.hpp"
 
@@ -12,30 +10,16 @@ bool is_window(std::size_t size) { return size >= kSmallestWindow && size <= kRi
 
 }  // namespace
 
-Lease::Mapping::Mapping(int fd, std::size_t size) {
-  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-  if (start != MAP_FAILED) {
-    ::madvise(start, size, MADV_DONTFORK);
-    bytes_ = {static_cast<std::byte*>(start), size};
-  }
-}
-
-Lease::Mapping::~Mapping() {
-  if (!bytes_.empty()) {
-    ::munmap(bytes_.data(), bytes_.size());
-  }
-}
-
 std::shared_ptr<Lease> Lease::map(const Mail& mail) {
   const Message& terms = mail.message;
-  const auto& [control, near, far, pull_fd] = mail.fds;
+  const auto& [control, near, far, pull_fd, unused] = mail.fds;
   if (!pull_fd || !is_window(terms.window) || !is_window(terms.far_window)) {
     return nullptr;
   }
-  Mappings mappings{Mapping(control.get(), control_bytes(terms.coherent != 0)),
-                    Mapping(near.get(), kInboxBytes), Mapping(far.get(), kInboxBytes)};
+  Mappings mappings{LentMemory(control.get(), control_bytes(terms.coherent != 0)),
+                    LentMemory(near.get(), kInboxBytes), LentMemory(far.get(), kInboxBytes)};
   auto pull = bells->pull_for(terms, pull_fd.get());
-  if (!pull || !std::ranges::all_of(mappings, &Mapping::data)) {
+  if (!pull || !std::ranges::all_of(mappings, &LentMemory::data)) {
     return nullptr;
   }
   return std::make_shared<Lease>(terms, std::move(mappings), std::move(pull));
@@ -92,6 +76,6 @@ bool Lease::leave_without_broker(int socket) {
   return replayed == Replay::done && is_frozen(end) && link_is_alive_;
 }
 
-void Lease::forget_in_child() noexcept { std::ranges::for_each(mappings_, &Mapping::forget); }
+void Lease::forget_in_child() noexcept { std::ranges::for_each(mappings_, &LentMemory::forget); }
 
 }  // namespace porpoise::sockets

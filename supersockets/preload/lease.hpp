@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supersockets/preload/bells.hpp"
+#include "supersockets/preload/lent_memory.hpp"
 #include "supersockets/preload/store_choice.hpp"
 #include "supersockets/stream/handover.hpp"
 #include "supersockets/stream/reader.hpp"
@@ -19,22 +20,7 @@ enum class Way : std::uint8_t {
 /// Under its socket's lock, except where it says otherwise.
 class Lease {
  public:
-  class Mapping {
-   public:
-    Mapping(int fd, std::size_t size);
-    Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
-    Mapping& operator=(Mapping&&) = delete;
-    ~Mapping();
-
-    /// Null if it failed.
-    [[nodiscard]] std::byte* data() const noexcept { return bytes_.data(); }
-    /// For a forked child, which does not have it.
-    void forget() noexcept { bytes_ = {}; }
-
-   private:
-    Bytes bytes_;
-  };
-  using Mappings = std::array<Mapping, 3>;
+  using Mappings = std::array<LentMemory, 3>;
 
   /// Null if memory or descriptors are short.
   static std::shared_ptr<Lease> map(const Mail& mail);

@@ -1,7 +1,7 @@
 #include "supersockets/preload/mail.hpp"
 
+#include "supersockets/preload/datagram/datagram_socket.hpp"
 #include "supersockets/preload/process.hpp"
-#include "supersockets/preload/socket.hpp"
 
 namespace porpoise::sockets {
 
@@ -18,7 +18,7 @@ template <class Act>
 void with_socket(Engagement engagement, Act act) {
   if (Socket* socket = engagement.second) {
     const std::lock_guard hold(socket->lock);
-    if (socket->id() == engagement.first) {
+    if (socket->answers_to(engagement.first)) {
       act(*socket);
     }
   }
@@ -26,13 +26,16 @@ void with_socket(Engagement engagement, Act act) {
 
 void deliver(const Mail& mail) {
   const Message& message = mail.message;
-  const Engagement engagement{message.id, engagements->find(message.id)};
-  if (message.kind == Message::Kind::lease) {
-    with_socket(engagement, [&](Socket& socket) { socket.on_lease(mail); });
-  } else if (message.kind == Message::Kind::ended) {
-    with_socket(engagement, [&](Socket& socket) { socket.on_ended(message.reason); });
-  } else if (message.kind == Message::Kind::reconsider) {
+  if (message.kind == Message::Kind::reconsider) {
     ++engagements->rules_epoch;
+  } else if (message.kind == Message::Kind::knock) {
+    datagram_sockets->for_each([&](DatagramSocket& socket) {
+      const std::lock_guard hold(socket.lock);
+      socket.is_open() ? socket.on_knock(message.route) : void();
+    });
+  } else {
+    with_socket({message.id, engagements->find(message.id)},
+                [&](Socket& socket) { socket.on_mail(mail); });
   }
 }
 

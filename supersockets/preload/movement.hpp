@@ -7,7 +7,7 @@
 namespace porpoise::sockets {
 
 /// With the socket locked. They return as serve() does.
-long receive(Socket& socket, const Request& request, std::size_t size);
-long send(Socket& socket, const Request& request, std::size_t size);
+long receive(StreamSocket& socket, const Request& request, std::size_t size);
+long send(StreamSocket& socket, const Request& request, std::size_t size);
 
 }  // namespace porpoise::sockets

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "supersockets/endpoint.hpp"
 #include "supersockets/preload/table.hpp"
 #include "supersockets/stream/tcp.hpp"
 
@@ -100,13 +99,11 @@ bool has_foreign_event_loop() {
   return false;
 }
 
-os::Fd make_probe(int socket) {
-  const auto route = Route::of(socket);
-  if (!route || route->stays_in_namespace()) {
+os::Fd make_probe(const Route& route) {
+  if (route.stays_in_namespace()) {
     return {};
   }
-  return os::Fd(
-      ::socket(route->local.is_ipv4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return os::Fd(::socket(route.local.is_ipv4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 }
 
 }  // namespace porpoise::sockets

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sisci/os/fd.hpp"
+#include "supersockets/endpoint.hpp"
 
 namespace porpoise::sockets {
 
@@ -18,6 +19,6 @@ bool is_hidden_option(int level, int name);
 bool has_foreign_event_loop();
 
 /// A UDP socket with which the broker can see where the peer's address leads. None for loopback.
-os::Fd make_probe(int socket);
+os::Fd make_probe(const Route& route);
 
 }  // namespace porpoise::sockets

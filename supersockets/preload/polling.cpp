@@ -45,7 +45,7 @@ class Polling {
     if (timeout == Duration::zero() && mask == nullptr) {
       check_on_broker_now_and_then();
       Vigil last{.kernel = Vigil::Kernel::has_news, .now = first.now};
-      return !has_asked_kernel_ && look(last) ? result_ : 0;
+      return (!has_asked_kernel_ || first.has_skipped_kernel) && look(last) ? result_ : 0;
     }
     const WaitTerms terms{
         .deadline = deadline_after(timeout, first.now), .spin = first.spin, .mask = mask};
@@ -79,11 +79,11 @@ class Polling {
     if (socket) {
       socket->tend();
     }
-    if (!socket || !socket->lease()) {
+    if (!socket || !socket->is_served()) {
       return false;
     }
     const auto wanted = static_cast<unsigned short>(entry.events);
-    entry.revents = static_cast<short>(socket->readiness(wanted, vigil).events);
+    entry.revents = static_cast<short>(socket->readiness(wanted, vigil, false).events);
     result_ += counts(entry) ? 1 : 0;
     return true;
   }
@@ -141,7 +141,7 @@ bool needs_attendance(std::span<const pollfd> entries, Duration timeout, KernelP
     const Object* object = table.find(entry.fd);
     if (object != nullptr && object->kind == Kind::epoll_set) {
       expose_set(entry.fd);
-    } else if (object != nullptr && object->kind == Kind::socket) {
+    } else if (object != nullptr && Socket::is_kind(object->kind)) {
       is_attended |= static_cast<const Socket*>(object)->is_attended();
     }
   }

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 
+#include "supersockets/preload/all_sockets.hpp"
 #include "supersockets/preload/fork.hpp"
 #include "supersockets/preload/mail.hpp"
 #include "supersockets/preload/settings.hpp"
-#include "supersockets/preload/socket.hpp"
 
 namespace porpoise::sockets {
 
@@ -20,7 +20,7 @@ constinit std::atomic<unsigned> vacancies = 0;
 
 template <class Act>
 void for_each_open_socket(Act act) {
-  sockets->for_each([&](Socket& each) {
+  for_each_socket([&](Socket& each) {
     if (const SocketUse socket(each); socket) {
       act(*socket);
     }

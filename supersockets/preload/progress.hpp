@@ -10,7 +10,7 @@ enum class Step : std::uint8_t { moved, blocked, finished };
 
 class Progress {
  public:
-  Progress(Socket& its_socket, const Request& its_request, std::size_t its_size) noexcept
+  Progress(StreamSocket& its_socket, const Request& its_request, std::size_t its_size) noexcept
       : socket(its_socket), request(its_request), size(its_size), buffers(its_request.pieces) {}
 
   [[nodiscard]] std::size_t left() const noexcept { return size - done; }
@@ -49,7 +49,7 @@ class Progress {
     Step outcome = Step::blocked;
     const auto look = [&](Vigil& vigil) {
       socket.tend();
-      if (vigil.arming && socket.readiness(events, vigil).events != 0) {
+      if (vigil.arming && socket.readiness(events, vigil, false).events != 0) {
         vigil.nap_at_most(std::chrono::microseconds(100));
       }
       outcome = step();
@@ -66,7 +66,7 @@ class Progress {
     return outcome;
   }
 
-  Socket& socket;
+  StreamSocket& socket;
   const Request& request;
   std::size_t size;
   std::size_t done = 0;
@@ -75,9 +75,5 @@ class Progress {
  private:
   long error_ = 0;
 };
-
-inline Time deadline_of(Duration limit) noexcept {
-  return limit == kNoLimit ? Time::max() : deadline_after(limit);
-}
 
 }  // namespace porpoise::sockets

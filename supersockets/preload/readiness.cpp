@@ -1,5 +1,5 @@
 // What a call on a socket would find, from its rings and from the kernel.
-#include "supersockets/preload/socket.hpp"
+#include "supersockets/preload/stream_socket.hpp"
 #include "supersockets/stream/tcp.hpp"
 
 namespace porpoise::sockets {
@@ -7,16 +7,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// poll() and epoll agree on these.
-constexpr std::uint32_t kInput = POLLIN | POLLRDNORM;
-constexpr std::uint32_t kOutput = POLLOUT | POLLWRNORM;
 constexpr std::uint32_t kOtherInput = POLLPRI | POLLRDBAND | POLLRDHUP;
-constexpr std::uint32_t kTrouble = POLLERR | POLLHUP | POLLNVAL;
 
 }  // namespace
 
-std::size_t Socket::unread_in_ring() {
-  Reader& reader = state_.lease->reader;
+std::size_t StreamSocket::unread_in_ring() {
+  Reader& reader = stream_.lease->reader;
   const std::size_t size = reader.unread();
   if (!reader.is_garbled()) [[likely]] {
     return size;
@@ -26,16 +22,20 @@ std::size_t Socket::unread_in_ring() {
   return 0;
 }
 
-std::size_t Socket::unread() {
+std::optional<std::size_t> StreamSocket::unread() {
+  await_unread_bytes();
+  if (!stream_.lease) {
+    return std::nullopt;
+  }
   const Way way = incoming();
   return (way != Way::ring ? tcp::unread(descriptor()) : 0) +
          (way != Way::tcp ? unread_in_ring() : 0);
 }
 
-Readiness Socket::readiness(std::uint32_t wanted, Vigil& vigil, bool edges) {
-  Readiness found{.arrivals = state_.tcp_received, .refusals = state_.refusals};
+Readiness StreamSocket::readiness(std::uint32_t wanted, Vigil& vigil, bool edges) {
+  Readiness found{.arrivals = stream_.tcp_received, .refusals = state_.refusals};
   std::uint32_t from_tcp = kInput | kOtherInput | kOutput;
-  if (state_.lease) [[likely]] {
+  if (stream_.lease) [[likely]] {
     // Asked first: if the ring starts meanwhile, the look at it arms the bell.
     from_tcp = (incoming() != Way::ring ? kInput | kOtherInput : 0) |
                (outgoing() == Way::tcp ? kOutput : 0);
@@ -48,8 +48,8 @@ Readiness Socket::readiness(std::uint32_t wanted, Vigil& vigil, bool edges) {
   return found;
 }
 
-void Socket::look_at_rings(std::uint32_t wanted, Vigil& vigil, bool edges, Readiness& found) {
-  Lease& lease = *state_.lease;
+void StreamSocket::look_at_rings(std::uint32_t wanted, Vigil& vigil, bool edges, Readiness& found) {
+  Lease& lease = *stream_.lease;
   vigil.spin = std::max(vigil.spin, lease.spin);
   if ((wanted & kInput) != 0 && incoming() != Way::tcp) {
     std::size_t size = unread_in_ring();
@@ -74,21 +74,14 @@ void Socket::look_at_rings(std::uint32_t wanted, Vigil& vigil, bool edges, Readi
   }
 }
 
-void Socket::look_at_tcp(std::uint32_t wanted, Vigil& vigil, bool edges, Readiness& found) const {
+void StreamSocket::look_at_tcp(std::uint32_t wanted, Vigil& vigil, bool edges,
+                               Readiness& found) const {
   pollfd entry{.fd = descriptor(), .events = static_cast<short>(wanted), .revents = 0};
   ::poll(&entry, 1, 0);
   const auto ready = static_cast<std::uint32_t>(static_cast<unsigned short>(entry.revents));
   found.events |= ready;
   found.arrivals += edges ? tcp::unread(entry.fd) : 0;
-  if (!vigil.arming) {
-    return;
-  }
-  // The caller sleeps despite what is ready only if it has reported that. The kernel would not
-  // let it, so it looks for the next edge by the clock.
-  vigil.nap_at_most(ready != 0 ? 10ms : kNoLimit);
-  if ((ready & kTrouble) == 0) {
-    vigil.descriptors.push_back({entry.fd, static_cast<short>(wanted & ~ready), 0});
-  }
+  watch_in_kernel(wanted, ready, vigil);
 }
 
 }  // namespace porpoise::sockets

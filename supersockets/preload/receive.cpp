@@ -107,7 +107,7 @@ class Receiving : Progress {
     }
     advance(static_cast<std::size_t>(result));
     if (!has(MSG_PEEK)) {
-      socket.note_on_tcp(Errand::read, static_cast<std::size_t>(result));
+      socket.note_in_kernel(Errand::read, static_cast<std::size_t>(result));
     }
     return left() == 0 || has(MSG_PEEK) ? Step::finished : Step::moved;
   }
@@ -115,7 +115,7 @@ class Receiving : Progress {
 
 }  // namespace
 
-long receive(Socket& socket, const Request& request, std::size_t size) {
+long receive(StreamSocket& socket, const Request& request, std::size_t size) {
   return Receiving(socket, request, size).run();
 }
 

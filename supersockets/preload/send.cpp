@@ -160,7 +160,7 @@ class Sending : Progress {
     if (result < 0) {
       return result == -EAGAIN ? Step::blocked : fail(result);
     }
-    socket.note_on_tcp(Errand::write, static_cast<std::size_t>(result));
+    socket.note_in_kernel(Errand::write, static_cast<std::size_t>(result));
     return count(static_cast<std::size_t>(result));
   }
 
@@ -203,7 +203,7 @@ class Sending : Progress {
 
 }  // namespace
 
-long send(Socket& socket, const Request& request, std::size_t size) {
+long send(StreamSocket& socket, const Request& request, std::size_t size) {
   return Sending(socket, request, size).run();
 }
 

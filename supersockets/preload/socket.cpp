@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 
-#include "supersockets/preload/mail.hpp"
+#include "supersockets/preload/obstacles.hpp"
 #include "supersockets/stream/tcp.hpp"
 
 namespace porpoise::sockets {
-
-constinit Forever<Pool<Socket>> sockets;
 
 namespace {
 
@@ -21,19 +19,24 @@ Duration time_limit(int socket, int name) {
   return span != Duration::zero() ? span : kNoLimit;
 }
 
-}  // namespace
-
-void Socket::open(int fd) {
-  state_.id = SocketId{++last_id};
-  add_descriptor(fd);
+/// Searches at most once a second.
+bool process_has_foreign_event_loop() {
+  static constinit std::atomic<Time> searched{};
+  static constinit std::atomic<bool> found = false;
+  if (const Time now = Clock::now(); searched.load() == Time{} || now - searched.load() > 1s) {
+    found = has_foreign_event_loop();
+    searched = now;
+  }
+  return found;
 }
 
-void Socket::note_connected(Role role) {
-  if (state_.role == Role::unconnected) {
-    state_.role = role;
-    state_.pace.start();
-    tend();
-  }
+}  // namespace
+
+SocketId new_socket_id() noexcept { return SocketId{++last_id}; }
+
+void Socket::open(int fd) {
+  state_.id = new_socket_id();
+  add_descriptor(fd);
 }
 
 void Socket::add_descriptor(int fd) {
@@ -56,15 +59,13 @@ void Socket::remove_descriptor(int fd) {
     if (state_.users > 1) {
       keeper_.copy_of(fd);
     } else if (is_engaged()) {
-      // With the broker's duplicate gone first, the program's close has all its usual effects.
-      release(Reason::closed);
-      wait_until_quiet(broker->silent ? 0ms : 200ms);
-      if (state_.lease && state_.lease->is_orphan) {
-        wait_until_quiet(kDeadLinkPatience);
-      }
+      leave_before_close();
     }
   }
   std::erase(state_.descriptors, fd);
+  if (!state_.descriptors.empty()) {
+    tend_lease();
+  }
 }
 
 void Socket::note_lost_descriptor(int fd) {
@@ -77,22 +78,13 @@ void Socket::note_lost_descriptor(int fd) {
 
 void Socket::close() {
   if (is_engaged() && keeper_) {
-    release(Reason::closed);
-    wait_until_quiet(200ms);
+    leave_before_close();
     if (state_.users > 1) {
       --state_.users;  // Another user has come meanwhile, and will get here.
       return;
     }
   }
-  if (state_.listed && state_.listed != Reason::closed) {
-    broker->send({.kind = Message::Kind::release, .reason = Reason::closed, .id = id()});
-  }
-  if (state_.lease && state_.lease->is_orphan) {
-    --engagements->orphans;
-  }
-  if (is_engaged()) {
-    engagements->remove(id());
-  }
+  recycle();  // Whoever takes it from the pool waits for its lock.
   state_.share.unclaim();
   keeper_.reset();
   // Keeping the vector's memory saves a short connection an allocation.
@@ -101,31 +93,20 @@ void Socket::close() {
   state_.descriptors = std::move(descriptors);
   plain_.store(false, std::memory_order_relaxed);
   attended_.store(false, std::memory_order_relaxed);
-  sockets->give_back(*this);
-}
-
-void Socket::note_on_tcp(Errand errand, std::size_t moved) noexcept {
-  if (moved != 0) {
-    (errand == Errand::read ? state_.tcp_received : state_.tcp_sent) += moved;
-    state_.pace.note_call(moved);
-  }
-  if (state_.lease && errand == Errand::read) {
-    state_.lease->note_taken_from_tcp(state_.tcp_received);
-  }
 }
 
 void Socket::end_errand(Errand errand, std::size_t moved) {
   // A fork inside a signal handler has reset the count under this call.
   errands(errand) -= errands(errand) != 0 ? 1U : 0U;
-  note_on_tcp(errand, moved);
-  if (state_.lease) {
+  note_in_kernel(errand, moved);
+  if (has_lease()) {
     tend_lease();
   }
 }
 
 void Socket::note_refusal() {
   ++state_.refusals;
-  if (has_threads() && state_.lease) {
+  if (has_threads() && is_served()) {
     state_.registrations.alert(*this, state_.bell);
   }
 }
@@ -148,13 +129,12 @@ long Socket::control_epoll(const SetRef& set, int operation, int fd, const epoll
   if ((event.events & EPOLLEXCLUSIVE) != 0 || is_unknown_to_others) {
     pin(Reason::epoll);
   }
-  const long result =
-      state_.registrations.control(set, operation, fd, event, state_.lease != nullptr);
+  const long result = state_.registrations.control(set, operation, fd, event, is_served());
   if (result == 0 && operation != EPOLL_CTL_DEL && is_attended()) {
     if (!set.add_member(*this, state_.bell)) {
       demote(Reason::epoll);
-    } else if (state_.lease && !state_.lease->is_steady()) {
-      tend_lease();
+    } else if (is_served()) {
+      tend();
     }
   }
   return result;
@@ -170,6 +150,48 @@ void Socket::adopt_registrations_in(const SetRef& set) {
 bool Socket::is_watched() const noexcept {
   return state_.users != 0 || !state_.registrations.empty() ||
          state_.errands != decltype(state_.errands){};
+}
+
+bool Socket::is_awaited_in_kernel() noexcept {
+  return errands(Errand::read) + errands(Errand::poll) != 0 ||
+         state_.registrations.any_is_in_kernel();
+}
+
+void Socket::mark_pinned(Reason reason) noexcept {
+  if (state_.pinned == Reason::none) {
+    state_.pinned = reason;
+  }
+  state_.share.pin();
+}
+
+void Socket::pin(Reason reason) {
+  mark_pinned(reason);
+  demote(reason);
+}
+
+Reason Socket::common_obstacle() const {
+  if (state_.pinned != Reason::none) {
+    return state_.pinned;
+  }
+  if (state_.share.is_contested()) {
+    return Reason::shared;
+  }
+  if (state_.registrations.any_is_exposed()) {
+    return Reason::epoll;
+  }
+  return process_has_foreign_event_loop() ? Reason::system_call : Reason::none;
+}
+
+void Socket::watch_in_kernel(std::uint32_t wanted, std::uint32_t ready, Vigil& vigil) const {
+  if (!vigil.arming) {
+    return;
+  }
+  // The caller sleeps despite what is ready only if it has reported that. The kernel would not
+  // let it, so it looks for the next edge by the clock.
+  vigil.nap_at_most(ready != 0 ? 10ms : kNoLimit);
+  if ((ready & kTrouble) == 0) {
+    vigil.descriptors.push_back({descriptor(), static_cast<short>(wanted & ~ready), 0});
+  }
 }
 
 bool Socket::needs_share() const noexcept {
@@ -188,7 +210,7 @@ void Socket::prepare_fork(Share share) {
     if (is_engaged()) {
       state_.share.note_offered();
     }
-    if (state_.lease) {
+    if (has_lease()) {
       state_.share.begin_lease();
     }
     if (state_.pinned != Reason::none) {
@@ -203,20 +225,12 @@ void Socket::forget_in_child() {
   if (!is_open()) {
     return;
   }
-  if (state_.lease) {
-    std::exchange(state_.lease, nullptr)->forget_in_child();
-  }
+  forget_leases_in_child();
   state_.share.forget_in_child();
   state_.registrations.set_aside_in_child();
-  state_.stage = Stage::quiet;
-  state_.listed.reset();
   state_.users = state_.yielders = 0;
   state_.errands = {};
-  state_.is_evicting = false;
   attended_ = false;
-  if (state_.role != Role::unconnected) {
-    state_.pace.start();
-  }
   if (state_.descriptors.empty()) {
     close();
   }

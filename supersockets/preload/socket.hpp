@@ -1,9 +1,10 @@
-// One of the program's stream sockets, under all its descriptors.
+// One of the program's sockets, under all its descriptors: what TCP and UDP have in common.
 #pragma once
 
+#include <climits>
+
 #include "supersockets/preload/await.hpp"
-#include "supersockets/preload/lease.hpp"
-#include "supersockets/preload/offer_pace.hpp"
+#include "supersockets/preload/mail.hpp"
 #include "supersockets/preload/registrations.hpp"
 #include "supersockets/preload/share.hpp"
 
@@ -12,7 +13,18 @@ namespace porpoise::sockets {
 /// What a thread is doing in the kernel alone, where no bell reaches it.
 enum class Errand : std::uint8_t { read, write, poll };
 
-/// How the program has asked its calls to wait. Known only while the socket is engaged.
+/// Whether the broker owes an `ended`, and has been asked for it.
+enum class Stage : std::uint8_t { quiet, offered, released };
+
+/// How long a call waits for a broker when it can go on without.
+constexpr Duration kPatience = std::chrono::milliseconds(200);
+
+// poll() and epoll agree on these.
+constexpr std::uint32_t kInput = POLLIN | POLLRDNORM;
+constexpr std::uint32_t kOutput = POLLOUT | POLLWRNORM;
+constexpr std::uint32_t kTrouble = POLLERR | POLLHUP | POLLNVAL;
+
+/// How the program has asked its calls to wait. Known only while the socket is engaged or attended.
 struct Blocking {
   bool nonblocking = false;
   Duration receive_limit = kNoLimit;
@@ -21,55 +33,47 @@ struct Blocking {
 
 /// All that a socket starts afresh with when it is recycled.
 struct SocketState {
-  enum class Role : std::uint8_t { unconnected, dialled, accepted };
-  enum class Stage : std::uint8_t { quiet, offered, released };
-
-  std::shared_ptr<Lease> lease;
   Share share;
-  OfferPace pace;
-  std::uint64_t tcp_sent = 0;
-  std::uint64_t tcp_received = 0;
   std::uint64_t refusals = 0;  ///< Writes that were cut short.
   Blocking blocking;
   Registrations registrations;
 
   std::vector<int> descriptors;
   SocketId id{};
-  std::uint64_t cookie = 0;
-  unsigned users = 0;  ///< Of SocketUse.
+  unsigned users = 0;  ///< Of Use.
   std::array<unsigned, 3> errands{};
-  unsigned yielders = 0;  ///< Threads that wait for it to be on TCP, and need it to stay there.
-  Role role = Role::unconnected;
-  Stage stage = Stage::quiet;
+  unsigned yielders =
+      0;  ///< Threads that wait for the kernel to have it, and need it to stay there.
   Reason pinned = Reason::none;
-  std::optional<Reason> listed;  ///< What the broker shows, if it knows the socket.
   std::uint8_t bell = 0;
-  bool is_evicting = false;
 };
 
+/// Never the same twice in a process.
+SocketId new_socket_id() noexcept;
+
 /// Under its lock, except where it says otherwise. A call that waits lets go of the lock for that
-/// time, and needs a SocketUse.
+/// time, and needs a Use.
 class Socket : public Object {
  public:
-  static constexpr Kind kKind = Kind::socket;
-  using Role = SocketState::Role;
-  using Stage = SocketState::Stage;
+  static constexpr bool is_kind(Kind kind) noexcept {
+    return kind == Kind::stream || kind == Kind::datagram;
+  }
 
-  Socket() noexcept : Object(kKind) {}
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
 
   // ---- Hints that need no lock.
 
-  /// It is on TCP for good, so calls can go straight to the kernel.
+  /// The kernel has it for good, so calls can go straight there.
   [[nodiscard]] bool is_plain() const noexcept { return plain_.load(std::memory_order_relaxed); }
   /// Calls must not wait in the kernel alone.
   [[nodiscard]] bool is_attended() const noexcept {
     return attended_.load(std::memory_order_relaxed);
   }
 
-  // ---- Its life: socket.cpp.
+  // ---- Its life.
 
   void open(int fd);
-  void note_connected(Role role);
   void add_descriptor(int fd);
   /// Before the kernel closes it. May wait.
   void remove_descriptor(int fd);
@@ -82,11 +86,10 @@ class Socket : public Object {
   [[nodiscard]] int descriptor() const noexcept {
     return state_.descriptors.empty() ? keeper_.get() : state_.descriptors.front();
   }
+  virtual void note_dialled() = 0;
 
   void begin_errand(Errand errand) noexcept { ++errands(errand); }
   void end_errand(Errand errand, std::size_t moved);
-  void note_on_tcp(Errand errand, std::size_t moved) noexcept;
-  void note_on_ring(std::size_t moved) noexcept { state_.pace.note_call(moved); }
   void note_refusal();
 
   [[nodiscard]] const Blocking& blocking() const noexcept { return state_.blocking; }
@@ -101,136 +104,150 @@ class Socket : public Object {
   [[nodiscard]] bool needs_share() const noexcept;
   void prepare_fork(Share share);
   void forget_in_child();
-  void note_exit() noexcept { state_.share.unclaim(); }
+  virtual void note_exit() { state_.share.unclaim(); }
 
-  // ---- Between TCP and the rings: promotion.cpp.
+  // ---- Between the kernel and the rings.
 
   /// Takes whatever step is due. Comes first in each call on the socket, and may wait.
-  void tend() {
-    const bool is_due = state_.lease ? !state_.lease->is_steady() : state_.pace.is_due();
-    if (is_due || state_.share) [[unlikely]] {
-      tend_slowly();
-    }
-  }
+  virtual void tend() = 0;
   /// The part of tend() that concerns other processes, for calls that move nothing.
-  void note_use();
-  void tend_lease();
-  /// For a call so large that it is traffic enough. Returns whether a lease may come soon.
-  bool expect_bulk();
-  /// Waits for the outgoing ring, if SSOCKS_PROMOTE=eager asks for that.
-  void await_eager_start();
-  [[nodiscard]] bool waits_eagerly() const noexcept { return state_.pace.waits_eagerly(); }
+  virtual void note_use() = 0;
+  /// The part that concerns rings that it has. It does not wait.
+  virtual void tend_lease() = 0;
 
-  [[nodiscard]] bool is_engaged() const noexcept { return state_.stage != Stage::quiet; }
-  [[nodiscard]] const std::shared_ptr<Lease>& lease() const noexcept { return state_.lease; }
+  [[nodiscard]] virtual bool is_engaged() const noexcept = 0;
+  /// Whether the kernel alone cannot say if it is ready.
+  [[nodiscard]] virtual bool is_served() const noexcept = 0;
 
-  /// Starts to move it to TCP.
-  void release(Reason reason);
-  /// The same, and waits until all of its bytes are there. It may be promoted again.
-  void demote(Reason reason);
+  /// Starts to hand it back to the kernel.
+  virtual void release(Reason reason) = 0;
+  /// The same, and waits until the kernel has all that is unread. It may be promoted again.
+  virtual void demote(Reason reason) = 0;
   /// The same for good, in every process.
   void pin(Reason reason);
   /// For the child of a vfork, which has our memory but descriptors of its own.
-  void pin_for_borrower(Reason reason, int fd);
-  /// Gives a move that is under way a moment to finish.
-  void await_handover();
-  /// The same, only if bytes that were readable a moment ago are on their way back to TCP.
-  void await_unread_bytes();
+  virtual void pin_for_borrower(Reason reason, int fd) = 0;
 
-  void on_lease(const Mail& mail);
-  void on_ended(Reason reason);
-  void on_broker_lost();
+  [[nodiscard]] virtual bool answers_to(SocketId id) const noexcept = 0;
+  virtual void on_mail(const Mail& mail) = 0;
+  virtual void on_broker_lost() = 0;
 
-  // ---- What a call would find: readiness.cpp.
+  // ---- What a call would find.
 
-  [[nodiscard]] Way incoming() const noexcept {
-    return state_.lease ? state_.lease->incoming(state_.tcp_received) : Way::tcp;
-  }
-  [[nodiscard]] Way outgoing() const noexcept {
-    return state_.lease ? state_.lease->outgoing() : Way::tcp;
-  }
   /// Which of poll's `wanted` events hold. With `edges`, it arms for more of what is ready too.
-  Readiness readiness(std::uint32_t wanted, Vigil& vigil, bool edges = false);
-  /// What FIONREAD says.
-  [[nodiscard]] std::size_t unread();
-  /// The bytes in the ring. A garbled ring resets the connection.
-  std::size_t unread_in_ring();
+  virtual Readiness readiness(std::uint32_t wanted, Vigil& vigil, bool edges) = 0;
+  /// What FIONREAD says, unless the kernel knows. May wait.
+  virtual std::optional<std::size_t> unread() = 0;
 
- private:
-  friend class SocketUse;
+ protected:
+  explicit Socket(Kind its_kind) noexcept : Object(its_kind) {}
+  ~Socket() = default;
+
+  [[nodiscard]] virtual bool has_lease() const noexcept = 0;
+  virtual void note_in_kernel(Errand /*errand*/, std::size_t /*moved*/) noexcept {}
+  /// While it is engaged, and its last descriptor is still open. May wait.
+  virtual void leave_before_close() = 0;
+  virtual void forget_leases_in_child() = 0;
+  /// Starts afresh, and goes back to its pool.
+  virtual void recycle() = 0;
 
   unsigned& errands(Errand errand) noexcept {
     return state_.errands[static_cast<std::size_t>(errand)];
   }
   [[nodiscard]] bool is_watched() const noexcept;
-  void close();
+  /// Whether a thread may be waiting for it to be readable where no bell reaches.
+  [[nodiscard]] bool is_awaited_in_kernel() noexcept;
+  void mark_pinned(Reason reason) noexcept;
+  /// What keeps any kind of socket from the rings.
+  [[nodiscard]] Reason common_obstacle() const;
+  /// Has the sleep of an arming `vigil` end when the kernel has more than `ready`.
+  void watch_in_kernel(std::uint32_t wanted, std::uint32_t ready, Vigil& vigil) const;
 
-  void tend_slowly();
-  void claim();
-  void evict();
-  void offer();
-  [[nodiscard]] Reason obstacle() const;
-  void list(Reason reason);
-  void engage(Stage stage);
-  void open_incoming();
-  void start_outgoing();
-  [[nodiscard]] bool could_replay_at_once() const;
   template <class Done>
-  bool wait_until(Done done, Duration patience, Duration longest_nap);
-  bool wait_until_quiet(Duration patience);
-
-  void look_at_rings(std::uint32_t wanted, Vigil& vigil, bool edges, Readiness& found);
-  void look_at_tcp(std::uint32_t wanted, Vigil& vigil, bool edges, Readiness& found) const;
+  bool wait_until(Done done, Duration patience, Duration longest_nap) {
+    const Time start = Clock::now();
+    for (tend_lease(); !done(); tend_lease()) {
+      const Duration waited = Clock::now() - start;
+      if (waited >= patience) {
+        return false;
+      }
+      // Another thread may take the mail, and the far end sends none.
+      const Unlocked meanwhile(&lock);
+      await_mail(std::clamp<Duration>(waited / 4, std::chrono::microseconds(100), longest_nap));
+    }
+    return true;
+  }
 
   std::atomic<bool> plain_ = false;
   std::atomic<bool> attended_ = false;
   SocketState state_;
+
+ private:
+  template <class>
+  friend class Use;
+
+  void close();
+
   PrivateFd keeper_;  // Keeps it open for calls that outlast its last descriptor.
 };
 
-extern constinit Forever<Pool<Socket>> sockets;
-
 /// Holds a socket's lock, and keeps it from being recycled even while that is let go.
-class SocketUse {
+template <class Held>
+class Use {
  public:
-  /// Empty if the descriptor is no socket that we know.
-  explicit SocketUse(int fd) noexcept : socket_(table.find_and_lock<Socket>(fd)) {
+  /// Empty if the descriptor is no such socket that we know.
+  explicit Use(int fd) noexcept : socket_(table.find_and_lock<Held>(fd)) {
     if (socket_ != nullptr) {
-      ++socket_->state_.users;
+      ++common().state_.users;
     }
   }
   /// Empty if it is not open.
-  explicit SocketUse(Socket& socket) noexcept : socket_(&socket) {
+  explicit Use(Held& socket) noexcept : socket_(&socket) {
     socket.lock.lock();
     if (socket.is_open()) {
-      ++socket.state_.users;
+      ++common().state_.users;
     } else {
       socket.lock.unlock();
       socket_ = nullptr;
     }
   }
-  SocketUse(const SocketUse&) = delete;
-  SocketUse& operator=(const SocketUse&) = delete;
+  Use(const Use&) = delete;
+  Use& operator=(const Use&) = delete;
 
-  ~SocketUse() {
+  ~Use() {
     if (socket_ == nullptr) {
       return;
     }
-    if (socket_->state_.users == 1 && socket_->state_.descriptors.empty()) [[unlikely]] {
-      socket_->close();
+    if (common().state_.users == 1 && common().state_.descriptors.empty()) [[unlikely]] {
+      common().close();
     } else {
-      --socket_->state_.users;
+      --common().state_.users;
     }
     socket_->lock.unlock();
   }
 
   explicit operator bool() const noexcept { return socket_ != nullptr; }
-  Socket* operator->() const noexcept { return socket_; }
-  Socket& operator*() const noexcept { return *socket_; }
+  Held* operator->() const noexcept { return socket_; }
+  Held& operator*() const noexcept { return *socket_; }
 
  private:
-  Socket* socket_;
+  [[nodiscard]] Socket& common() const noexcept { return *socket_; }
+
+  Held* socket_;
 };
+
+using SocketUse = Use<Socket>;
+
+// What a socket's own calls return besides a count or -errno.
+constexpr long kAskKernel = LONG_MIN;
+constexpr long kStartAgain = LONG_MIN + 1;
+
+/// Whether calls on the descriptor are any business of that kind of socket.
+template <class Held = Socket>
+bool is_tracked(int fd) noexcept {
+  const Held* socket = table.find<Held>(fd);
+  return socket != nullptr && !socket->is_plain() && !self.inside;
+}
 
 /// Counts a call that goes to the kernel alone, from inside one section until its own end.
 class KernelErrand {

@@ -9,7 +9,7 @@
 
 namespace porpoise::sockets {
 
-enum class Kind : std::uint8_t { socket, epoll_set, own };
+enum class Kind : std::uint8_t { stream, datagram, epoll_set, own };
 
 /// Objects are recycled and never freed. So a pointer from the table can always be locked, and
 /// is then checked against the table again.
@@ -23,7 +23,7 @@ struct Object {
 
 class Table {
  public:
-  /// Sockets with higher numbers stay on TCP.
+  /// Sockets with higher numbers stay with the kernel.
   static constexpr int kSize = 1 << 20;
 
   [[nodiscard]] Object* find(int fd) const noexcept {
@@ -33,7 +33,7 @@ class Table {
   template <class T>
   [[nodiscard]] T* find(int fd) const noexcept {
     Object* object = find(fd);
-    return object != nullptr && object->kind == T::kKind ? static_cast<T*>(object) : nullptr;
+    return object != nullptr && T::is_kind(object->kind) ? static_cast<T*>(object) : nullptr;
   }
 
   /// Returns it locked.

@@ -97,6 +97,10 @@ inline Time deadline_after(Duration span, Time now = Clock::now()) noexcept {
   return span < Time::max() - now ? now + span : Time::max();
 }
 
+inline Time deadline_of(Duration limit) noexcept {
+  return limit == kNoLimit ? Time::max() : deadline_after(limit);
+}
+
 inline timespec to_timespec(Duration span) noexcept {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(span);
   return {.tv_sec = seconds.count(), .tv_nsec = (span - seconds).count()};

@@ -9,36 +9,14 @@
 namespace porpoise::sockets {
 namespace {
 
-// The most that the kernel moves in one call.
-constexpr std::size_t kLargestCall = 0x7FFF'F000;
-constexpr std::uintptr_t kNullPage = 4096;
-
-struct Extent {
-  std::size_t size = 0;
-  bool is_valid = true;  ///< If not, the kernel refuses the call before it moves a byte.
-  bool has_null = false;
-};
-
 Extent extent_of(const Request& request) {
-  if (request.file != nullptr) {
-    return {.size = std::min(request.file->size, kLargestCall)};
-  }
-  if (request.pieces.size() > IOV_MAX || request.pieces.data() == nullptr) [[unlikely]] {
-    return {.is_valid = request.pieces.empty()};
-  }
-  Extent extent;
-  for (const iovec& piece : request.pieces) {
-    extent.is_valid &= piece.iov_len <= SSIZE_MAX;
-    extent.has_null |=
-        piece.iov_len != 0 && reinterpret_cast<std::uintptr_t>(piece.iov_base) < kNullPage;
-    extent.size = std::min(extent.size + std::min(piece.iov_len, kLargestCall), kLargestCall);
-  }
-  return extent;
+  return request.file != nullptr ? Extent{.size = std::min(request.file->size, kLargestCall)}
+                                 : sockets::extent_of(request.pieces);
 }
 
 /// Puts the socket on TCP if the flags ask for what only the kernel can do.
 /// Returns whether the call is the kernel's in any case.
-bool yield_to_flags(Socket& socket, const Request& request) {
+bool yield_to_flags(StreamSocket& socket, const Request& request) {
   if (request.direction == Errand::write) {
     if ((request.flags & (MSG_OOB | MSG_ZEROCOPY | MSG_FASTOPEN)) != 0) {
       socket.pin((request.flags & MSG_OOB) != 0 ? Reason::urgent_data : Reason::option);
@@ -58,7 +36,7 @@ bool yield_to_flags(Socket& socket, const Request& request) {
   return (request.flags & (MSG_OOB | MSG_ERRQUEUE)) != 0;
 }
 
-long serve_locked(Socket& socket, const Request& request) {
+long serve_locked(StreamSocket& socket, const Request& request) {
   constexpr int kEverydayFlags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE;
   socket.tend();
   if ((request.flags & ~kEverydayFlags) != 0 && yield_to_flags(socket, request)) [[unlikely]] {
@@ -98,7 +76,7 @@ long serve(int fd, const Request& request, KernelErrand& errand) {
   }
   attend();
   long result = kAskKernel;
-  if (const SocketUse socket(fd); socket) [[likely]] {
+  if (const Use<StreamSocket> socket(fd); socket) [[likely]] {
     result = serve_locked(*socket, request);
     if (result == kAskKernel) {
       errand = KernelErrand(*socket, request.direction);

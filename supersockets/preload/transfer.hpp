@@ -1,12 +1,10 @@
-// Every form of read and write on a socket.
+// Every form of read and write on a TCP socket.
 #pragma once
 
 #include <sys/socket.h>
 
-#include <climits>
-
 #include "supersockets/preload/buffers.hpp"
-#include "supersockets/preload/socket.hpp"
+#include "supersockets/preload/stream_socket.hpp"
 
 namespace porpoise::sockets {
 
@@ -24,23 +22,14 @@ struct Request {
   bool waits_if_empty = false;      ///< A recv() of no bytes waits for some; a read() does not.
 };
 
-constexpr long kAskKernel = LONG_MIN;
-constexpr long kStartAgain = LONG_MIN + 1;
-
-/// Returns a count, -errno, or one of the above. With kAskKernel it may have begun `errand`.
+/// Returns a count, -errno, kAskKernel or kStartAgain. With kAskKernel it may have begun `errand`.
 long serve(int fd, const Request& request, KernelErrand& errand);
-
-/// Whether calls on the descriptor are any business of ours.
-inline bool is_tracked(int fd) noexcept {
-  const Socket* socket = table.find<Socket>(fd);
-  return socket != nullptr && !socket->is_plain() && !self.inside;
-}
 
 /// Returns what libc would. `in_kernel` makes the program's own call, and `on_served` does what
 /// the kernel would have done besides moving bytes.
 template <class InKernel, class OnServed>
 ssize_t transfer(int fd, const Request& request, InKernel in_kernel, OnServed on_served) {
-  while (is_tracked(fd)) {
+  while (is_tracked<StreamSocket>(fd)) {
     KernelErrand errand;
     const long result = serve(fd, request, errand);
     if (result == kAskKernel) {

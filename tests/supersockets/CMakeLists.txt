@@ -10,6 +10,9 @@ endif()
 set(scenario_files
     scenarios/bypasses.c
     scenarios/data.c
+    scenarios/datagram_data.c
+    scenarios/datagram_processes.c
+    scenarios/datagram_readiness.c
     scenarios/descriptors.c
     scenarios/model.c
     scenarios/processes.c
@@ -25,7 +28,7 @@ function(socket_program name)
                                            UNITY_BUILD OFF)
 endfunction()
 
-socket_program(socket_scenario scenarios/harness.c ${scenario_files})
+socket_program(socket_scenario scenarios/harness.c scenarios/datagram_harness.c ${scenario_files})
 socket_program(checked_stream programs/checked_stream.c)
 socket_program(static_echo programs/static_echo.c)
 target_link_options(static_echo PRIVATE -static)

@@ -11,7 +11,7 @@
 namespace porpoise::sockets {
 
 STAND_IN(FILE*, fdopen, (int fd, const char* mode)) {
-  keep_on_tcp(fd, Reason::stdio);
+  keep_in_kernel(fd, Reason::stdio);
   return next_fdopen(fd, mode);
 }
 
@@ -26,12 +26,12 @@ STAND_IN(int, fclose, (FILE * stream)) {
 }
 
 STAND_IN(int, vdprintf, (int fd, const char* format, va_list values)) {
-  keep_on_tcp(fd, Reason::stdio);
+  keep_in_kernel(fd, Reason::stdio);
   return next_vdprintf(fd, format, values);
 }
 
 STAND_IN(int, __vdprintf_chk, (int fd, int level, const char* format, va_list values)) {
-  keep_on_tcp(fd, Reason::stdio);
+  keep_in_kernel(fd, Reason::stdio);
   return next___vdprintf_chk(fd, level, format, values);
 }
 
@@ -53,26 +53,26 @@ NEW_ENTRY(int, __dprintf_chk, (int fd, int level, const char* format, ...)) {
 
 STAND_IN(ssize_t, splice,
          (int from, off_t* from_offset, int to, off_t* to_offset, size_t size, unsigned flags)) {
-  keep_on_tcp(from, Reason::spliced);
-  keep_on_tcp(to, Reason::spliced);
+  keep_in_kernel(from, Reason::spliced);
+  keep_in_kernel(to, Reason::spliced);
   return next_splice(from, from_offset, to, to_offset, size, flags);
 }
 
 STAND_IN(int, aio_read, (aiocb * request)) {
-  keep_on_tcp(request->aio_fildes, Reason::spliced);
+  keep_in_kernel(request->aio_fildes, Reason::spliced);
   return next_aio_read(request);
 }
 SAME_AS(aio_read, aio_read64);
 
 STAND_IN(int, aio_write, (aiocb * request)) {
-  keep_on_tcp(request->aio_fildes, Reason::spliced);
+  keep_in_kernel(request->aio_fildes, Reason::spliced);
   return next_aio_write(request);
 }
 SAME_AS(aio_write, aio_write64);
 
 STAND_IN(int, lio_listio, (int mode, aiocb* const* requests, int count, sigevent* event)) {
   for (const aiocb* request : std::span(requests, static_cast<std::size_t>(std::max(count, 0)))) {
-    keep_on_tcp(request != nullptr ? request->aio_fildes : -1, Reason::spliced);
+    keep_in_kernel(request != nullptr ? request->aio_fildes : -1, Reason::spliced);
   }
   return next_lio_listio(mode, requests, count, event);
 }

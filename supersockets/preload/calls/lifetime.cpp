@@ -12,10 +12,15 @@ namespace porpoise::sockets {
 
 STAND_IN(int, socket, (int family, int type, int protocol)) {
   const int fd = with_room([&] { return next_socket(family, type, protocol); });
-  const bool is_tcp = (family == AF_INET || family == AF_INET6) &&
-                      (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_STREAM &&
-                      (protocol == 0 || protocol == IPPROTO_TCP);
-  return is_tcp ? track(fd, Birth::socket) : fd;
+  const auto is = [&](int wanted_type, int wanted_protocol) {
+    return (family == AF_INET || family == AF_INET6) &&
+           (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == wanted_type &&
+           (protocol == 0 || protocol == wanted_protocol);
+  };
+  if (is(SOCK_DGRAM, IPPROTO_UDP)) {
+    return track(fd, Birth::datagram_socket);
+  }
+  return is(SOCK_STREAM, IPPROTO_TCP) ? track(fd, Birth::stream_socket) : fd;
 }
 
 // What kind of socket it is, we ask only once it has had traffic.
@@ -30,15 +35,15 @@ STAND_IN(int, accept4, (int listener, sockaddr* from, socklen_t* from_size, int 
 }
 
 STAND_IN(int, connect, (int fd, const sockaddr* to, socklen_t to_size)) {
-  if (is_tracked(fd) && to != nullptr && to_size >= sizeof to->sa_family &&
+  if (is_tracked<StreamSocket>(fd) && to != nullptr && to_size >= sizeof to->sa_family &&
       to->sa_family == AF_UNSPEC) {
-    keep_on_tcp(fd, Reason::closed);
+    keep_in_kernel(fd, Reason::closed);
   }
   const int result = next_connect(fd, to, to_size);
   if (is_tracked(fd) && (result == 0 || errno == EINPROGRESS || errno == EINTR)) {
     in_section([fd] {
       if (const SocketUse socket(fd); socket && !(self.maybe_borrowed && is_borrowed())) {
-        socket->note_connected(Socket::Role::dialled);
+        socket->note_dialled();
       }
     });
   }
@@ -60,7 +65,7 @@ STAND_IN(int, listen, (int fd, int backlog)) {
 }
 
 STAND_IN(int, shutdown, (int fd, int how)) {
-  keep_on_tcp(fd, Reason::shut_down);
+  keep_in_kernel(fd, Reason::shut_down);
   return next_shutdown(fd, how);
 }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "supersockets/preload/calls/stand_ins.hpp"
+#include "supersockets/preload/datagram/calls.hpp"
 #include "supersockets/preload/descriptors.hpp"
 #include "supersockets/preload/mail.hpp"
 #include "supersockets/preload/obstacles.hpp"
@@ -33,7 +34,8 @@ int change_option(int fd, Effect effect, Change change) {
       socket->note_use();
     }
     result = from_libc(change());
-    if (is_ours && effect == Effect::on_blocking && socket->is_engaged()) {
+    if (is_ours && effect == Effect::on_blocking &&
+        (socket->is_engaged() || socket->is_attended())) {
       socket->refresh_blocking();
     }
   });
@@ -47,6 +49,18 @@ Effect effect_of_option(int level, int name) {
   return is_harmless_option(level, name) ? Effect::none : Effect::needs_tcp;
 }
 
+/// Passes on the kernel's `result`.
+int note_datagram_option(int fd, int level, int name, int result) {
+  in_section([&] {
+    if (result == 0 && is_borrowed()) {
+      pin_socket(fd, Reason::inherited);
+    } else if (const Use<DatagramSocket> socket(fd); socket && result == 0) {
+      socket->note_option(level, name);
+    }
+  });
+  return result;
+}
+
 /// These functions take one more word or none, and libc too reads it in either case.
 template <class Word>
 Word next_word(va_list values) {
@@ -56,8 +70,11 @@ Word next_word(va_list values) {
 }  // namespace
 
 STAND_IN(int, setsockopt, (int fd, int level, int name, const void* value, socklen_t size)) {
+  if (is_datagram(fd)) {
+    return note_datagram_option(fd, level, name, next_setsockopt(fd, level, name, value, size));
+  }
   if (is_hidden_option(level, name)) {
-    keep_on_tcp(fd, Reason::option);
+    keep_in_kernel(fd, Reason::option);
   }
   return change_option(fd, effect_of_option(level, name),
                        [&] { return next_setsockopt(fd, level, name, value, size); });
@@ -66,15 +83,15 @@ STAND_IN(int, setsockopt, (int fd, int level, int name, const void* value, sockl
 STAND_IN(int, getsockopt, (int fd, int level, int name, void* value, socklen_t* size)) {
   const auto ask = [&] { return next_getsockopt(fd, level, name, value, size); };
   if (is_hidden_option(level, name) && level == IPPROTO_TCP) {
-    keep_on_tcp(fd, Reason::option);
+    keep_in_kernel(fd, Reason::option);
   }
-  if (level != SOL_SOCKET || name != SO_LINGER || !is_tracked(fd)) {
+  if (level != SOL_SOCKET || name != SO_LINGER || !is_tracked<StreamSocket>(fd)) {
     return ask();
   }
   // Only a socket that does not linger gets a lease, which then sets it to.
   long result = 0;
   in_section([&] {
-    const SocketUse socket(fd);
+    const Use<StreamSocket> socket(fd);
     if (socket && !is_borrowed()) {
       socket->note_use();
     }
@@ -127,8 +144,7 @@ STAND_IN(int, ioctl, (int fd, unsigned long request, ...)) {
     attend();
     if (const SocketUse socket(fd); socket) {
       socket->tend();
-      socket->await_unread_bytes();
-      unread = socket->lease() ? std::optional(static_cast<int>(socket->unread())) : std::nullopt;
+      unread = socket->unread();
     }
   });
   return unread ? (std::memcpy(word, &*unread, sizeof(int)), 0) : call();

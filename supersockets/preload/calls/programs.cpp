@@ -121,7 +121,7 @@ STAND_IN(int, posix_spawnp,
 
 STAND_IN(int, posix_spawn_file_actions_adddup2,
          (posix_spawn_file_actions_t * actions, int fd, int target)) {
-  keep_on_tcp(fd, Reason::inherited);
+  keep_in_kernel(fd, Reason::inherited);
   return next_posix_spawn_file_actions_adddup2(actions, fd, target);
 }
 

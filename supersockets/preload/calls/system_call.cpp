@@ -34,7 +34,7 @@ bool installs_filter(long number, const Arguments& words) {
 void prepare_for(long number, const Arguments& words) {
   switch (number) {
     case SYS_splice:
-      keep_on_tcp(as_int(words[2]), Reason::system_call);
+      keep_in_kernel(as_int(words[2]), Reason::system_call);
       [[fallthrough]];
     case SYS_read:
     case SYS_readv:
@@ -52,7 +52,7 @@ void prepare_for(long number, const Arguments& words) {
     case SYS_shutdown:
     case SYS_setsockopt:
     case SYS_ioctl:
-      return keep_on_tcp(as_int(words[0]), Reason::system_call);
+      return keep_in_kernel(as_int(words[0]), Reason::system_call);
     case SYS_execve:
     case SYS_execveat:
       return in_section(pin_inheritable_sockets);
