@@ -1,4 +1,4 @@
-# What the node manager, the network manager and the porpoise command share.
+# What the daemons and the porpoise command share.
 
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
@@ -8,11 +8,14 @@ find_package(spdlog REQUIRED)
 add_library(control_basics STATIC files.cpp notify.cpp process.cpp spawn.cpp text.cpp)
 target_link_libraries(control_basics PUBLIC porpoise_os PRIVATE porpoise_settings)
 
-add_library(control STATIC identity.cpp json.cpp log.cpp)
+add_library(control_log STATIC log.cpp)
+target_link_libraries(control_log PRIVATE porpoise_settings spdlog::spdlog)
+
+add_library(control STATIC identity.cpp json.cpp)
 target_link_libraries(
   control
-  PUBLIC control_basics porpoise_proto nlohmann_json::nlohmann_json OpenSSL::Crypto
-  PRIVATE porpoise_settings spdlog::spdlog)
+  PUBLIC control_basics control_log porpoise_proto nlohmann_json::nlohmann_json OpenSSL::Crypto
+  PRIVATE porpoise_settings)
 if(PORPOISE_SANITIZE MATCHES "thread")
   target_sources(control_basics INTERFACE rpc/tsan_suppressions.cpp)
 endif()

@@ -1,4 +1,4 @@
-// What the two managers' main functions share.
+// What the daemons' main functions share.
 #pragma once
 
 #include <sys/signalfd.h>

@@ -1,4 +1,4 @@
-// A manager's log, on standard error.
+// A daemon's log, on standard error.
 #pragma once
 
 #include <string>

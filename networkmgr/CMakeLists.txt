@@ -18,7 +18,7 @@ add_library(
   store/journal.cpp
   store/registry.cpp)
 target_link_libraries(networkmgr_store PUBLIC control porpoise_local
-                      PRIVATE porpoise_settings sockets_common PkgConfig::TOML)
+                      PRIVATE netif_formats porpoise_settings sockets_common PkgConfig::TOML)
 
 add_library(
   networkmgr_watch STATIC
@@ -60,6 +60,7 @@ add_executable(
   cli/completion.cpp
   cli/demo_command.cpp
   cli/diag.cpp
+  cli/ip_command.cpp
   cli/local_cluster.cpp
   cli/local_manager.cpp
   cli/local_status.cpp
@@ -83,7 +84,7 @@ add_executable(
 target_link_libraries(
   porpoise PRIVATE control_basics nodemgr_pci porpoise_bench porpoise_local porpoise_settings sisci
                    sockets_common CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-add_dependencies(porpoise dis_networkmgr dis_nodemgr porpoise_admin supersockets)
+add_dependencies(porpoise dis_ipd dis_networkmgr dis_nodemgr porpoise_admin supersockets)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
            OUTPUT_VARIABLE bin_to_lib)
 target_compile_definitions(porpoise PRIVATE PORPOISE_BIN_TO_LIB="${bin_to_lib}")

@@ -91,6 +91,8 @@ Result<Settings> settings_for(const proto::Assignment& assignment, Settings own)
   fill_in(own.sockets.budget, sockets.has_memory(), sockets.memory());
   fill_in(own.sockets.spin_microseconds, sockets.has_spin_us(), sockets.spin_us());
   fill_in(own.sockets.rules, sockets.has_rules(), sockets.rules());
+  own.ip.networks.assign(assignment.ip().networks().begin(), assignment.ip().networks().end());
+  fill_in(own.ip.mtu, assignment.ip().has_mtu(), assignment.ip().mtu());
   return own;
 }
 

@@ -66,6 +66,7 @@ Result<> Node::reconfigure(Settings settings) {
   if (settings_.nodes != before.nodes) {
     programs_->announce_members();
   }
+  programs_->wake_interface_keepers();
   heart_->follow(settings_);
   TRY(peers_->follow_network(settings_.network));
   return broker_->configure(

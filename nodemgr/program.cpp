@@ -113,6 +113,12 @@ Result<local::Registered> Program::serve(const local::Register& request) {
       (request.shared && request.kind != local::Kind::segment) || keys_.contains(request.handle)) {
     return malformed("a bad kind or handle");
   }
+  if (request.kind == local::Kind::port &&
+      request.id.value_or(0) - local::kFirstReservedPort < local::kReservedPorts &&
+      !require_admin()) {
+    return fail(Errc::permission_denied, "port {} is reserved for Porpoise; choose one below {}",
+                request.id.value_or(0), local::kFirstReservedPort);
+  }
   TRY(adopt(request.contents));
   if (request.shared && request.id && TRY(rejoin(request))) {
     return local::Registered{*request.id};
@@ -266,6 +272,17 @@ Result<local::Done> Program::serve(const local::SetSockets& request) const {
   TRY(require_admin());
   TRY(programs_.broker().configure(request));
   return {};
+}
+
+Result<local::IpSettings> Program::serve(const local::ReportInterface& request) {
+  TRY(require_admin());
+  keeps_interface_ = true;
+  programs_.note_interface(*this, request.status);
+  return node_.settings.ip;
+}
+
+Result<local::InterfaceState> Program::serve(const local::GetInterface& /*request*/) const {
+  return programs_.interface();
 }
 
 Result<> Program::start(local::RequestId id, const local::Connect& request) {

@@ -22,6 +22,7 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
 
   void tell(local::Message news) override { socket_->send({}, std::move(news)); }
   [[nodiscard]] bool has_joined() const { return joined_; }
+  [[nodiscard]] bool keeps_interface() const { return keeps_interface_; }
   [[nodiscard]] bool follows(NodeId node) const { return followed_.contains(node); }
 
   /// False if it is no use asking: it has no connection to another node, or owes an answer.
@@ -57,6 +58,8 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   Result<local::SocketSummary> serve(const local::GetSockets& request) const;
   Result<local::SocketPage> serve(const local::ListSockets& request) const;
   Result<local::Done> serve(const local::SetSockets& request) const;
+  Result<local::IpSettings> serve(const local::ReportInterface& request);
+  Result<local::InterfaceState> serve(const local::GetInterface& request) const;
   Result<> start(local::RequestId id, const local::Connect& request);
   Result<> start(local::RequestId id, const local::Probe& request);
 
@@ -78,6 +81,7 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   std::set<NodeId> followed_;
   std::vector<local::Envelope> deferred_;
   bool joined_ = false;
+  bool keeps_interface_ = false;
   bool owes_traffic_ = false;
   std::unique_ptr<local::MessageSocket> socket_;
 };

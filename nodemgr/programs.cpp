@@ -36,7 +36,10 @@ Result<> Programs::admit(os::Fd& socket) {
   }
   auto program = std::make_shared<Program>(*this, node_, std::move(user),
                                            charge ? std::move(*charge) : Accounts::Charge());
-  TRY(program->attach(std::move(socket), [this, key = program.get()] { programs_.erase(key); }));
+  TRY(program->attach(std::move(socket), [this, key = program.get()] {
+    note_interface(*key, std::nullopt);
+    programs_.erase(key);
+  }));
   programs_[program.get()] = program;
   return {};
 }
@@ -97,12 +100,29 @@ Result<> Programs::set_link(AdapterNo adapter, bool up) {
 void Programs::announce_link_change() {
   broker_.on_links_changed();
   tell_joined(local::LinksChanged{});
+  wake_interface_keepers();
   if (on_link_change_) {
     on_link_change_();
   }
 }
 
 void Programs::announce_members() { tell_joined(local::Members{node_.settings.nodes}); }
+
+void Programs::wake_interface_keepers() {
+  for (const auto& [key, program] : programs_) {
+    if (program->keeps_interface() && program->backlog() == 0) {
+      program->tell(local::LinksChanged{});
+    }
+  }
+}
+
+void Programs::note_interface(const Program& keeper, std::optional<local::InterfaceStatus> status) {
+  if (status || interface_keeper_ == &keeper) {
+    interface_keeper_ = status ? &keeper : nullptr;
+    interface_ = std::move(status);
+    broker_.note_interface(interface_ ? interface_->addresses : std::vector<std::string>());
+  }
+}
 
 void Programs::tell_joined(const local::Message& news) {
   for (const auto& [key, program] : programs_) {

@@ -22,6 +22,8 @@ class Programs {
   void pass_on(local::PeerNews news);
   void announce_link_change();
   void announce_members();
+  void wake_interface_keepers();
+  [[nodiscard]] local::InterfaceState interface() const { return {node_.settings.ip, interface_}; }
   [[nodiscard]] bool any_follows(NodeId node) const;
 
   void show(local::Management management) { management_ = std::move(management); }
@@ -38,6 +40,7 @@ class Programs {
   [[nodiscard]] local::Status status() const;
   Result<> set_link(AdapterNo adapter, bool up);
   void on_traffic_reported();
+  void note_interface(const Program& keeper, std::optional<local::InterfaceStatus> status);
 
   /// Counts `error`, and words it for the wire.
   local::Refusal refuse(const Error& error);
@@ -53,6 +56,8 @@ class Programs {
   sockets::Broker& broker_;
   std::function<void()> on_link_change_;
   std::optional<local::Management> management_;
+  std::optional<local::InterfaceStatus> interface_;
+  const Program* interface_keeper_ = nullptr;
   std::vector<std::function<void()>> on_counted_;
   std::size_t counts_awaited_ = 0;
   os::EventLoop::Watch count_deadline_;

@@ -39,11 +39,25 @@ void describe_sockets(const local::SocketSummary& summary, proto::SocketCounts& 
   report.set_fabric_bytes(summary.fabric_bytes);
   report.set_promotions(summary.promotions);
   report.set_resets(summary.resets);
+  report.set_datagrams(summary.datagrams);
+  report.set_dropped_datagrams(summary.dropped_datagrams);
+  report.set_lost_datagrams(summary.lost_datagrams);
+  report.set_on_interface(summary.on_interface);
   for (std::size_t reason = 0; reason < summary.demotions.size(); ++reason) {
     if (summary.demotions[reason] != 0) {
       (*report.mutable_demotions())[std::string(name(sockets::to_reason(reason)))] =
           summary.demotions[reason];
     }
+  }
+}
+
+void describe_interface(const local::InterfaceStatus& status, proto::InterfaceStatus& report) {
+  report.mutable_addresses()->Add(status.addresses.begin(), status.addresses.end());
+  report.set_carrier(status.has_carrier);
+  report.set_bytes_sent(status.counts.bytes_sent);
+  report.set_bytes_received(status.counts.bytes_received);
+  for (const auto& [cause, packets] : status.counts.drops) {
+    (*report.mutable_drops())[cause] = packets;
   }
 }
 
@@ -69,6 +83,9 @@ void Reporter::describe(Node& node, proto::NodeStatus& report) {
     report.set_cannot_call(number(*unreached));
   }
   describe_sockets(node.programs().broker().summary(), *report.mutable_sockets());
+  if (const auto interface = node.programs().interface().status) {
+    describe_interface(*interface, *report.mutable_ip());
+  }
   for (std::uint32_t index = 0; index < status.adapters.size(); ++index) {
     proto::AdapterStatus& adapter = *report.add_adapters();
     adapter.set_adapter(index);

@@ -54,6 +54,7 @@ struct Settings {
   std::optional<std::uint64_t> memory_limit;
   std::optional<std::uint64_t> user_quota;
   local::SetSockets sockets;
+  local::IpSettings ip;
   Limits limits;  ///< Node::start() fills in those on memory.
 };
 

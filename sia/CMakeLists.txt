@@ -7,7 +7,7 @@ foreach(
   file IN
   ITEMS ../cmake/prerequisites.txt ../driver/60-porpoise.rules setup/lead/bootstrap.sh
         system/dis_networkmgr.service.in system/dis_nodemgr.service.in system/dis_sisci.service.in
-        system/tmpfiles.conf.in)
+        system/dis_ipd.service.in system/tmpfiles.conf.in)
   cmake_path(GET file STEM stem)
   cmake_path(ABSOLUTE_PATH file NORMALIZE)
   file(READ ${file} text_${stem})

@@ -13,6 +13,7 @@ add_library(
   stream/running_sum.cpp
   stream/tcp.cpp
   stream/writer.cpp
+  subnet.cpp
   wire.cpp)
 target_link_libraries(sockets_common PUBLIC sisci_ring PRIVATE porpoise_settings)
 

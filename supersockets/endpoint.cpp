@@ -79,11 +79,15 @@ std::pair<sockaddr_storage, socklen_t> Endpoint::name() const noexcept {
                              .sin6_scope_id = 0});
 }
 
-std::string Endpoint::text() const {
+std::string Address::text() const {
   std::array<char, INET6_ADDRSTRLEN> digits{};
-  ::inet_ntop(is_ipv4() ? AF_INET : AF_INET6, &address.bytes[is_ipv4() ? kMappedPrefix.size() : 0],
+  ::inet_ntop(is_ipv4() ? AF_INET : AF_INET6, &bytes[is_ipv4() ? kMappedPrefix.size() : 0],
               digits.data(), digits.size());
-  const std::string host = digits.data();
+  return digits.data();
+}
+
+std::string Endpoint::text() const {
+  const std::string host = address.text();
   return (is_ipv4() ? host : "[" + host + "]") + ":" + std::to_string(port);
 }
 

@@ -20,6 +20,7 @@ struct Address {
 
   [[nodiscard]] bool is_ipv4() const noexcept;
   [[nodiscard]] bool is_loopback() const noexcept;
+  [[nodiscard]] std::string text() const;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the comparison that the compiler writes.
   friend auto operator<=>(const Address&, const Address&) = default;

@@ -49,6 +49,7 @@ void add_admin_commands(CLI::App& app);
 void add_segments_command(CLI::App& app);
 void add_sockets_command(CLI::App& app);
 void add_service_commands(CLI::App& sockets);
+void add_ip_command(CLI::App& app);
 void add_adapters_command(CLI::App& app);
 void add_modules_command(CLI::App& app);
 void add_link_commands(CLI::App& app);

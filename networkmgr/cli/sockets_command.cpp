@@ -83,9 +83,10 @@ void add_set_command(CLI::App& sockets) {
 }  // namespace
 
 void add_sockets_command(CLI::App& app) {
-  CLI::App& sockets = *app.add_subcommand("sockets", "List TCP connections and their paths");
+  CLI::App& sockets =
+      *app.add_subcommand("sockets", "List TCP connections, UDP flows and their paths");
   sockets.require_subcommand(0, 1);
-  add_switch(sockets, "off", false, "Move all connections to TCP, and keep them there");
+  add_switch(sockets, "off", false, "Move all traffic to the kernel, and keep it there");
   add_switch(sockets, "on", true, "Accelerate them again");
   add_set_command(sockets);
   add_service_commands(sockets);

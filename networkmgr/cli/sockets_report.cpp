@@ -97,6 +97,9 @@ Json to_json(const SocketRow& row) {
             {"path", status.far ? "fabric" : row.protocol()},
             {"fabric_bytes_sent", status.sent},
             {"fabric_bytes_received", status.received}};
+  if (status.is_on_interface) {
+    json["fallback"] = "dis0";
+  }
   if (!row.direction().empty()) {
     json["direction"] = row.direction();
   }
@@ -165,6 +168,13 @@ void print_with_rows(Json json, const std::vector<SocketRow>& rows) {
   print_json(json);
 }
 
+std::string path_text(const SocketRow& row) {
+  const std::optional<local::Far>& far = row.status.far;
+  return (far ? fmt::format("fabric {} to node {}", number(far->adapter), number(far->node))
+              : fmt::format("{} ({})", row.protocol(), name(row.reason()))) +
+         (row.status.is_on_interface ? ", falls back on dis0" : "");
+}
+
 void print_rows(const std::vector<SocketRow>& rows) {
   Table table({"NODE", "PID", "PROGRAM", "KIND", "LOCAL", "REMOTE", "SENT", "RECEIVED", "PATH"});
   std::set<Reason> reasons;
@@ -174,9 +184,7 @@ void print_rows(const std::vector<SocketRow>& rows) {
                SocketProgram(row.pid).name(),
                row.direction().empty() ? "tcp" : fmt::format("udp {}", row.direction()),
                status.local, status.remote, size_text(status.sent), size_text(status.received),
-               status.far ? fmt::format("fabric {} to node {}", number(status.far->adapter),
-                                        number(status.far->node))
-                          : fmt::format("{} ({})", row.protocol(), name(row.reason()))});
+               path_text(row)});
     reasons.insert(status.far ? Reason::none : row.reason());
   }
   table.print();

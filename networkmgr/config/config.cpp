@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "netif/addressing.hpp"
 #include "networkmgr/config/nesting.hpp"
 #include "networkmgr/config/reader.hpp"
 #include "sisci/os/parse.hpp"
@@ -125,6 +126,31 @@ Result<std::string> as_rules(const toml::node& node) {
   return rules;
 }
 
+Result<> check_off_network(const std::string& host, const sockets::Subnet& network) {
+  const std::string endpoint = parse_endpoint(host, kManagerPort).value_or("");
+  const auto address = sockets::Subnet::parse(endpoint.substr(0, endpoint.rfind(':')));
+  if (address && network.contains(address->address)) {
+    return fail(Errc::invalid_argument,
+                "the host {} is in it, but the managers need Ethernet; choose another network",
+                host);
+  }
+  return {};
+}
+
+Result<std::string> as_network(const toml::node& node, unsigned width, const Config& config) {
+  const sockets::Subnet network = TRY(netif::parse_network(TRY(as_text(node))));
+  if (network.width() != width) {
+    return fail(Errc::invalid_argument, "write IPv4 in `network`, and IPv6 in `network6`");
+  }
+  TRY(check_off_network(config.manager.address, network));
+  for (unsigned index = 0; const NodeConfig& each : config.nodes) {
+    TRY(check_off_network(each.host, network));
+    const NodeId likely = nth_node_id(index++);
+    TRY(netif::Addressing{{network}}.addresses_of(each.id.value_or(likely)));
+  }
+  return network.text();
+}
+
 Result<std::string> as_card(const toml::node& node) {
   std::string address = control::lower_case(TRY(as_text(node)));
   if (address.size() > 20 || address.find('.') == std::string::npos ||
@@ -207,6 +233,7 @@ class ConfigReader {
     if (!root.contains("node")) {
       mistakes_.add(1, "the cluster has no node; add a [[node]] with a host");
     }
+    read_ip(top.table("ip"));
     for (std::size_t index = 0; index < fabrics.size(); ++index) {
       read_fabric(*fabrics[index], config_.fabrics[index]);
     }
@@ -262,6 +289,21 @@ class ConfigReader {
     table.read("spin_us", config_.sockets.spin_microseconds,
                as_number<std::uint64_t>(0, 1'000'000));
     table.read("rules", config_.sockets.rules, as_rules);
+  }
+
+  /// After the manager and the nodes.
+  void read_ip(TableReader table) {
+    for (const auto& [key, width] : {std::pair("network", 32U), std::pair("network6", 128U)}) {
+      std::string network;
+      table.read(key, network, [&, width = width](const toml::node& node) {
+        return as_network(node, width, config_);
+      });
+      if (!network.empty()) {
+        config_.ip.networks.push_back(network);
+      }
+    }
+    table.read("mtu", config_.ip.mtu,
+               as_number<std::uint32_t>(netif::kSmallestMtu, netif::kLargestMtu));
   }
 
   void read_node(const toml::table& source) {

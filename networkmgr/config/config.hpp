@@ -52,6 +52,7 @@ struct Config {
   std::optional<std::uint64_t> memory_limit{};
   std::optional<std::uint64_t> user_quota{};
   local::SetSockets sockets{};
+  local::IpSettings ip{};
   std::vector<FabricConfig> fabrics{};
   std::vector<NodeConfig> nodes{};
 

@@ -43,6 +43,12 @@ fabric = "{fabric}"
 # spin_us = 50
 # rules = "deny :22, allow 10.0.0.0/8, deny *"
 
+# With a network, each node gets the IP interface dis0. Its host number is its NodeId.
+[ip]
+# network = "10.77.0.0/16"
+# network6 = "fd77::/64"
+# mtu = 65520
+
 # One [[fabric]] for each independent fabric: the first is adapter 0 of every node.
 #   topology = "mesh"    all reach all: a switch, two hosts back to back, or shm
 #   topology = "chain"   each node is cabled to the next, in the order below

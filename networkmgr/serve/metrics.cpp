@@ -88,6 +88,14 @@ void add_use_metrics(const proto::NodeStatus& status, const Labels& node, Famili
     out.add("socket_demotions_total", "Sockets that have moved back to TCP, by reason.",
             with(node, "reason", reason), count);
   }
+  out.add("socket_datagrams_total", "Datagrams that sockets have sent over the fabric.", node,
+          sockets.datagrams());
+  out.add("socket_dropped_datagrams_total", "Datagrams for which the receiver had no room.", node,
+          sockets.dropped_datagrams());
+  for (const auto& [cause, count] : status.ip().drops()) {
+    out.add("ip_drops_total", "Packets that dis0 has dropped, by cause.",
+            with(node, "cause", cause), count);
+  }
 }
 
 void add_link_metrics(const proto::Link& link, Families& out) {

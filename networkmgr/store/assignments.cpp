@@ -33,6 +33,12 @@ void add_limits(const Config& config, proto::Assignment& assignment) {
   if (config.sockets.rules) {
     sockets.set_rules(*config.sockets.rules);
   }
+  for (const std::string& network : config.ip.networks) {
+    assignment.mutable_ip()->add_networks(network);
+  }
+  if (config.ip.mtu) {
+    assignment.mutable_ip()->set_mtu(*config.ip.mtu);
+  }
 }
 
 }  // namespace

@@ -174,6 +174,25 @@ void add_card_findings(const Plan& plan, NodeId node, std::size_t fabric,
   }
 }
 
+void add_interface_findings(const Plan& plan, NodeId node, const proto::NodeStatus& report,
+                            Findings& findings) {
+  const auto note = [&](std::string_view cause, std::string text, std::string cure) {
+    findings.push_back({State::up, cause, node, {}, {}, std::move(text), std::move(cure)});
+  };
+  if (!plan.config().ip.networks.empty() && !report.has_ip()) {
+    note("no_interface", plan.describe(node) + " has no dis0",
+         "start dis_ipd there, and see its log for why it stopped");
+  }
+  if (report.sockets().on_interface() != 0) {
+    note(
+        "fallback_on_fabric",
+        fmt::format("accelerated sockets of {} use dis0's addresses, so they stall if {}",
+                    plan.describe(node), plan.fabrics() == 1 ? "the link fails" : "all links fail"),
+        "have preloaded programs use the Ethernet addresses, which are accelerated just as well; "
+        "`porpoise sockets` there marks these");
+  }
+}
+
 void add_report_findings(const Plan& plan, NodeId node, const Sighting& sighting,
                          Findings& findings) {
   const proto::NodeStatus& report = sighting.report;
@@ -197,6 +216,7 @@ void add_report_findings(const Plan& plan, NodeId node, const Sighting& sighting
                                     plan.describe(node), report.version(), this_release()),
                         "finish the upgrade"});
   }
+  add_interface_findings(plan, node, report, findings);
   for (std::size_t fabric = 0; fabric < plan.fabrics(); ++fabric) {
     if (const proto::AdapterStatus* adapter = sighting.adapter(fabric)) {
       add_card_findings(plan, node, fabric, *adapter, findings);

@@ -5,7 +5,7 @@
 # `modules` (Debian's that the guests need, and the NTB core and clients, which Debian leaves out).
 
 declare -A kernel_meta_package=([6.1]=linux-headers-amd64 [6.12]=linux-headers-6.12-amd64)
-kernel_folder_format=1 # Raise it when fetch_kernel changes what a folder holds.
+kernel_folder_format=2 # Raise it when fetch_kernel changes what a folder holds.
 
 # The folders with a Kbuild file, parents first. No module uses the symbols of another folder's.
 mapfile -t module_folders < <(cd "$root" &&
@@ -14,6 +14,7 @@ mapfile -t module_folders < <(cd "$root" &&
 stock_modules=(
   drivers/virtio drivers/net/virtio_net.ko drivers/net/net_failover.ko net/core/failover.ko
   drivers/char/virtio_console.ko lib/dim net/9p fs/9p fs/netfs fs/fscache fs/overlayfs
+  drivers/net/tun.ko net/ipv4/inet_diag.ko net/ipv4/udp_diag.ko
 )
 source_parts=(
   drivers/ntb drivers/net/ntb_netdev.c tools/testing/selftests/ntb/ntb_test.sh

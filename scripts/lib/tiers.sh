@@ -69,11 +69,11 @@ tier_aarch64() {
   qemu-aarch64 "$build/copy_check"
 }
 
-tier guests "The contract suite, the driver and failover, between QEMU guests" \
+tier guests "The contract suite, the driver, failover, UDP and dis0, between QEMU guests" \
   "${guest_packages[@]}"
 tier_guests() {
   build_preset release
-  tests/guests/run contract_test.TwoGuests \
+  tests/guests/run contract_test.TwoGuests ip_test \
     management_test.Management.test_a_checked_channel_rides_out_pulled_cables_and_silent_failures
 }
 
@@ -134,14 +134,14 @@ tier_cpython() {
 }
 
 on_demand_tier guests-all "All in guests: faults, sockets, each chip, bad peers, ntb_test.sh" \
-  "${guest_packages[@]}" sparse sockperf iperf3 redis-server
+  "${guest_packages[@]}" sparse sockperf redis-server
 tier_guests-all() {
   build_preset release
   tests/guests/run
 }
 
 on_demand_tier guests-6.12 "All of that on Linux 6.12 instead of 6.1" \
-  "${guest_packages[@]}" sparse sockperf iperf3 redis-server
+  "${guest_packages[@]}" sparse sockperf redis-server
 tier_guests-6.12() {
   PORPOISE_GUEST_KERNEL=6.12 tier_guests-all
 }

@@ -8,5 +8,5 @@ if command -v systemctl >/dev/null; then
 fi
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload || :
-  systemctl try-restart @daemon@.service || :
+  systemctl try-restart @daemons@ || :
 fi

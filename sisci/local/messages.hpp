@@ -14,6 +14,11 @@ constexpr std::size_t kMaxNodes = 1024;
 constexpr std::size_t kMaxAdapters = 8;
 constexpr std::size_t kMaxGreetingBytes = 256;
 
+/// Only the cluster's user and root may listen on the ports from here up to 2^31.
+constexpr std::uint32_t kFirstReservedPort = 0x7FFF'FF00;
+constexpr std::uint32_t kReservedPorts = 256;
+constexpr Port kInterfacePort{kFirstReservedPort};
+
 /// How often those who have lost a manager try it again.
 constexpr std::chrono::milliseconds kRedialPeriod{100};
 
@@ -418,10 +423,11 @@ struct SocketSummary {
   std::uint64_t dropped_datagrams = 0;
   std::uint64_t resent_datagrams = 0;
   std::uint64_t lost_datagrams = 0;
+  std::uint64_t on_interface = 0;  ///< How many have is_on_interface.
   auto fields() {
     return std::tie(on, budget, spin_microseconds, rules, memory, leases, fabric_bytes,
                     replayed_bytes, promotions, resets, demotions, datagrams, dropped_datagrams,
-                    resent_datagrams, lost_datagrams);
+                    resent_datagrams, lost_datagrams, on_interface);
   }
 };
 
@@ -447,8 +453,11 @@ struct SocketStatus {
   std::uint32_t reason = 0;
   std::uint64_t sent = 0;
   std::uint64_t received = 0;
-  std::uint8_t role = 0;  ///< A sockets::Role.
-  auto fields() { return std::tie(inode, local, remote, far, reason, sent, received, role); }
+  std::uint8_t role = 0;         ///< A sockets::Role.
+  bool is_on_interface = false;  ///< The kernel would carry it over dis0.
+  auto fields() {
+    return std::tie(inode, local, remote, far, reason, sent, received, role, is_on_interface);
+  }
 };
 
 struct SocketUser {
@@ -475,13 +484,64 @@ struct SocketPage {
   auto fields() { return std::tie(programs, next); }
 };
 
+// ---- The IP interface.
+
+struct IpSettings {
+  std::vector<std::string> networks{};  ///< None if there is to be no interface.
+  std::optional<std::uint32_t> mtu{};
+  auto fields() { return std::tie(networks, mtu); }
+};
+
+struct DropCount {
+  std::string cause{};
+  std::uint64_t packets = 0;
+  auto fields() { return std::tie(cause, packets); }
+};
+
+struct InterfaceCounts {
+  std::uint64_t packets_sent = 0;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t packets_received = 0;
+  std::uint64_t bytes_received = 0;
+  std::uint64_t channels = 0;
+  std::vector<DropCount> drops{};
+  auto fields() {
+    return std::tie(packets_sent, bytes_sent, packets_received, bytes_received, channels, drops);
+  }
+};
+
+struct InterfaceStatus {
+  std::vector<std::string> addresses{};  ///< Each with its prefix length.
+  std::uint32_t mtu = 0;
+  bool has_carrier = false;
+  InterfaceCounts counts{};
+  auto fields() { return std::tie(addresses, mtu, has_carrier, counts); }
+};
+
+/// From dis_ipd, which then gets LinksChanged also when the settings change.
+struct ReportInterface {
+  using Reply = IpSettings;
+  std::optional<InterfaceStatus> status{};
+  auto fields() { return std::tie(status); }
+};
+
+struct InterfaceState {
+  IpSettings settings{};
+  std::optional<InterfaceStatus> status{};  ///< While the interface exists.
+  auto fields() { return std::tie(settings, status); }
+};
+
+struct GetInterface : Empty {
+  using Reply = InterfaceState;
+};
+
 using Message =
     std::variant<Refusal, Done, Hello, Welcome, Register, Registered, Allocate, Allocated, Update,
                  ReportUse, Unregister, Connect, ConnectionEnd, Probe, Follow, Incoming,
                  LinksChanged, PeerNews, GetStatus, Status, ListEntries, EntryPage, SetLink, Stop,
                  Share, Join, Joined, KeepEnd, DropEnd, GetSockets, SocketSummary, SetSockets,
                  ListSockets, SocketPage, Members, TrafficWanted, ReportTraffic, ListHosts,
-                 HostPage>;
+                 HostPage, IpSettings, ReportInterface, InterfaceState, GetInterface>;
 
 template <class T>
 concept Request = requires {

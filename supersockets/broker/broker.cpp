@@ -16,7 +16,7 @@ constexpr std::chrono::microseconds kLongestSpin = 1s;
 constexpr std::size_t kRowsPerPage = 200;
 constexpr std::size_t kLongestProblem = 160;
 
-local::SocketStatus status_of(const Listing& listing) {
+local::SocketStatus status_of(const Listing& listing, const Context& context) {
   return {.inode = listing.inode,
           .local = listing.route.local.text(),
           .remote = listing.route.remote.text(),
@@ -24,7 +24,8 @@ local::SocketStatus status_of(const Listing& listing) {
           .reason = static_cast<std::uint8_t>(listing.reason),
           .sent = listing.sent,
           .received = listing.received,
-          .role = static_cast<std::uint8_t>(listing.role)};
+          .role = static_cast<std::uint8_t>(listing.role),
+          .is_on_interface = context.is_on_interface(listing.route)};
 }
 
 local::SocketUser user_of(const Client& client) {
@@ -60,6 +61,15 @@ class NodeBroker final : public Broker {
         offer.tenancy->check_link();
       }
     });
+  }
+
+  void note_interface(const std::vector<std::string>& addresses) override {
+    context_.interface.clear();
+    for (const std::string& text : addresses) {
+      if (const auto address = Subnet::parse(text)) {
+        context_.interface.push_back(*address);
+      }
+    }
   }
 
   Result<std::string> answer(NodeId from, const std::string& question) override {
@@ -98,7 +108,8 @@ class NodeBroker final : public Broker {
             .datagrams = ledger->datagrams,
             .dropped_datagrams = ledger->dropped_datagrams,
             .resent_datagrams = ledger->resent_datagrams,
-            .lost_datagrams = ledger->lost_datagrams};
+            .lost_datagrams = ledger->lost_datagrams,
+            .on_interface = count_on_interface()};
   }
 
   local::SocketPage page(const local::ListSockets& request, std::optional<uid_t> user) override {
@@ -114,7 +125,7 @@ class NodeBroker final : public Broker {
       auto listed = client.listings.lower_bound(first);
       page.programs.push_back(user_of(client));
       for (++rows; listed != client.listings.end() && rows < kRowsPerPage; ++listed, ++rows) {
-        page.programs.back().sockets.push_back(status_of(*listed->second));
+        page.programs.back().sockets.push_back(status_of(*listed->second, context_));
       }
       if (rows >= kRowsPerPage) {
         const bool is_whole = listed == client.listings.end();
@@ -151,6 +162,19 @@ class NodeBroker final : public Broker {
   }
 
  private:
+  [[nodiscard]] std::uint64_t count_on_interface() const {
+    std::uint64_t count = 0;
+    for (const auto& [serial, client] : reception_.clients()) {
+      if (!context_.interface.empty()) {
+        count +=
+            static_cast<std::uint64_t>(std::ranges::count_if(client->listings, [&](auto& each) {
+              return context_.is_on_interface(each.second->route);
+            }));
+      }
+    }
+    return count;
+  }
+
   /// Ends what the policy no longer allows.
   void enforce() {
     std::uint64_t kept = 0;

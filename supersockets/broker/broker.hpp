@@ -21,6 +21,8 @@ class Broker {
   virtual void stop(std::function<void()> on_stopped) = 0;
 
   virtual void on_links_changed() = 0;
+  /// The addresses of dis0, with their prefix lengths.
+  virtual void note_interface(const std::vector<std::string>& addresses) = 0;
   virtual Result<std::string> answer(NodeId from, const std::string& question) = 0;
 
   /// What holds for a node that is not told otherwise.

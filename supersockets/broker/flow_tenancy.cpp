@@ -49,9 +49,13 @@ std::optional<Reason> FlowTenancy::reason_to_leave(os::Deadline now) {
   if (!reads()) {
     return outlived(counted_.datagrams + counted_.dropped, now);
   }
-  if (const auto receiver = find_receiver(subject_.lookup, subject_.route);
-      !receiver || receiver->inode != subject_.inode) {
+  const bool follows_kernel = ring_.reader->follows_kernel != 0;
+  const auto receiver = find_receiver(subject_.lookup, subject_.route);
+  if (!receiver || receiver->inode != subject_.inode) {
     return Reason::rerouted;
+  }
+  if (follows_kernel && !receiver->has_unread) {
+    ring_.reader->follows_kernel = 0;  // Or what comes after the ring might be read before it.
   }
   // The program may be waiting for them in a way that we do not see.
   const std::uint64_t taken = ring_.cursor().taken();
@@ -106,7 +110,7 @@ Left FlowTenancy::on_far_end_leaving(const Leave& news) {
 }
 
 bool FlowTenancy::evict(Reason reason) {
-  const bool is_known_to_it = reason == Reason::shared && reads() && ring_.cursor().is_sealed();
+  const bool is_known_to_it = reason == Reason::shared && reads() && ring_.reader->has_heir != 0;
   ring_.stop(reason);
   const bool returns = reads() && !is_known_to_it && !far_end_gone_at_;
   return returns && ring_.give_back().is_returned();

@@ -84,7 +84,7 @@ std::optional<Receiver> find_receiver(int sock_diag, const Route& route) {
   if (!found || found->id.idiag_sport != request.id.idiag_dport) {
     return std::nullopt;
   }
-  return Receiver{found->idiag_inode, found->idiag_uid};
+  return Receiver{found->idiag_inode, found->idiag_uid, found->idiag_rqueue != 0};
 }
 
 bool is_local_address(int rtnetlink, const Address& address) {

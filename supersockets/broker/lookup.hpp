@@ -14,6 +14,7 @@ std::optional<std::uint64_t> inode_of_socket(int handle);
 struct Receiver {
   std::uint64_t inode;
   uid_t owner;  ///< As the maker of the netlink socket knows that user.
+  bool has_unread;
 };
 
 /// The socket that would get a datagram from route.remote to route.local, if that came here.

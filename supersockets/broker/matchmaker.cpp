@@ -214,12 +214,12 @@ Reason Matchmaker::judge(Offer& offer, const Check& question) {
   if (is_elsewhere && !(may_be_believed(theirs, ours) && may_be_believed(ours, theirs))) {
     return Reason::untrusted;
   }
+  if (!question.has_link) {
+    return Reason::link_down;
+  }
   if (is_elsewhere && !context_.policy.rules.trusts(ours.route) &&
       !(offer.probe && offer.probe->has_heard(ours.route.remote.address, number(theirs.offer)))) {
     return Reason::unconfirmed;
-  }
-  if (!question.has_link) {
-    return Reason::link_down;
   }
   return has_room(offer) ? Reason::none : Reason::budget;
 }

@@ -66,6 +66,7 @@ Offer& Offers::add(Offer offer) {
     flows_by_inode_.emplace(offer.listing->inode, id);
   }
   offer.listing->offer = id;
+  ++unpaired_.at(kind_of(offer.party.role));
   if (offers_.empty()) {
     ticker_ = context_.node.loop.after(kTickPeriod, [this] { tick(); });
   }
@@ -110,6 +111,7 @@ Result<> Offers::lease(Offer& offer, const local::ConnectionEnd& end, Tenancy::P
                                       offer.listing, std::move(handlers), offer.window});
   TRY(tenancy->begin(end.inbox, offer.bell));
   offer.tenancy = std::move(tenancy);
+  --unpaired_.at(kind_of(offer.party.role));
   offer.retry.reset();
   offer.probe.reset();
   return {};
@@ -139,6 +141,7 @@ void Offers::evict_flows(std::uint64_t inode, Reason reason,
 void Offers::remove(OfferId id, Reason reason) {
   auto entry = offers_.extract(id);
   Offer& offer = entry.mapped();
+  unpaired_.at(kind_of(offer.party.role)) -= offer.tenancy ? 0U : 1U;
   by_cookie_.erase(offer.cookie);
   flows_by_inode_.erase({offer.listing->inode, id});
   offer.socket.drop();

@@ -55,7 +55,8 @@ class Offers {
   [[nodiscard]] Offer* find(OfferId id);
   [[nodiscard]] Offer* find_by_cookie(std::uint64_t cookie);
   [[nodiscard]] bool empty() const { return offers_.empty(); }
-  [[nodiscard]] std::size_t size() const { return offers_.size(); }
+  /// How many connections await a partner, or how many flows.
+  [[nodiscard]] std::size_t unpaired(Role role) const { return unpaired_.at(kind_of(role)); }
 
   /// Offers may end, and be removed, during the visit.
   void for_each(const std::function<void(Offer&)>& visit);
@@ -75,11 +76,13 @@ class Offers {
   std::function<void()> on_empty;
 
  private:
+  static std::size_t kind_of(Role role) { return role == Role::stream ? 0 : 1; }
   void remove(OfferId id, Reason reason);
   void tick();
 
   Context& context_;
   std::map<OfferId, Offer> offers_;
+  std::array<std::size_t, 2> unpaired_{};
   std::map<std::uint64_t, OfferId> by_cookie_;
   std::set<std::pair<std::uint64_t, OfferId>> flows_by_inode_;
   /// Where ended leases stopped reading, for a far end that has yet to hear.

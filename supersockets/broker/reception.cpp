@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::size_t kMostListingsOfAUser = 100'000;
 
-/// Each costs a descriptor, and those beyond what the budget can lease only wait for a partner.
-constexpr std::size_t kMostSpareOffers = 1024;
+/// Each costs a descriptor. Flows have as many again, so that they cannot crowd out connections.
+constexpr std::size_t kMostUnpaired = 1024;
 
 }  // namespace
 
@@ -174,7 +174,7 @@ Reason Reception::introduce(Client& client, const Message& message, Subject subj
   const uid_t user = client.user().uid;
   auto charge = context_.node.accounts.charge_object(user);
   if (!charge || context_.exchange.is_backed_up() ||
-      offers_.size() >= context_.memory / kInboxBytes + kMostSpareOffers) {
+      offers_.unpaired(message.role) >= kMostUnpaired) {
     return Reason::budget;
   }
   const auto place = subject.socket.place();

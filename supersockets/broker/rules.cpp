@@ -1,6 +1,5 @@
 #include "supersockets/broker/rules.hpp"
 
-#include <arpa/inet.h>
 #include <strings.h>
 
 #include <algorithm>
@@ -13,8 +12,6 @@ namespace porpoise::sockets {
 namespace {
 
 constexpr std::string_view kSpace = " \t\r";
-constexpr unsigned kAddressBits = 128;
-constexpr unsigned kIpv4Bits = 32;
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
@@ -48,32 +45,6 @@ Result<> read_ports(std::string_view text, Rules::Pattern& pattern) {
   return {};
 }
 
-Result<> read_network(std::string_view text, Rules::Pattern& pattern) {
-  if (text.empty() || text == "*") {
-    return {};
-  }
-  const std::size_t slash = text.find('/');
-  std::string host(text.substr(0, slash));
-  if (host.starts_with('[') && host.ends_with(']')) {
-    host = host.substr(1, host.size() - 2);
-  }
-  in_addr four{};
-  in6_addr six{};
-  const bool is_ipv4 = ::inet_pton(AF_INET, host.c_str(), &four) == 1;
-  if (host.find('\0') != std::string::npos ||
-      (!is_ipv4 && ::inet_pton(AF_INET6, host.c_str(), &six) != 1)) {
-    return fail(Errc::invalid_argument, "it needs a numeric address, or *; a port is written :80");
-  }
-  const unsigned width = is_ipv4 ? kIpv4Bits : kAddressBits;
-  const auto bits = slash != text.npos ? number_up_to(width, text.substr(slash + 1)) : width;
-  if (!bits) {
-    return fail(Errc::invalid_argument, "its prefix must be from 0 to {} bits", width);
-  }
-  pattern.address = is_ipv4 ? Address::of(four) : Address::of(six);
-  pattern.bits = *bits + kAddressBits - width;
-  return {};
-}
-
 Result<Rules::Pattern> read_pattern(std::string_view text) {
   if (text.empty()) {
     return fail(Errc::invalid_argument, "it names no address or port; * stands for all");
@@ -83,7 +54,10 @@ Result<Rules::Pattern> read_pattern(std::string_view text) {
   const std::size_t colon = text.find(':', after_brackets);
   const bool has_ports = colon != text.npos && colon == text.rfind(':');
   Rules::Pattern pattern;
-  TRY(read_network(has_ports ? text.substr(0, colon) : text, pattern));
+  if (const auto network = has_ports ? text.substr(0, colon) : text;
+      !network.empty() && network != "*") {
+    pattern.network = TRY(Subnet::parse(network));
+  }
   if (has_ports) {
     TRY(read_ports(text.substr(colon + 1), pattern));
   }
@@ -93,12 +67,8 @@ Result<Rules::Pattern> read_pattern(std::string_view text) {
 }  // namespace
 
 bool Rules::Pattern::fits(const Endpoint& endpoint) const {
-  for (unsigned bit = 0; bit < bits; ++bit) {
-    if (((address.bytes.at(bit / 8) ^ endpoint.address.bytes.at(bit / 8)) & 0x80 >> bit % 8) != 0) {
-      return false;
-    }
-  }
-  return endpoint.port >= first_port && endpoint.port <= last_port;
+  return network.contains(endpoint.address) && endpoint.port >= first_port &&
+         endpoint.port <= last_port;
 }
 
 Result<Rules> Rules::parse(std::string_view text) {

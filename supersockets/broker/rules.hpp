@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "supersockets/endpoint.hpp"
+#include "supersockets/subnet.hpp"
 
 namespace porpoise::sockets {
 
@@ -22,8 +22,7 @@ class Rules {
   [[nodiscard]] const std::string& text() const { return text_; }
 
   struct Pattern {
-    Address address{};
-    unsigned bits = 0;
+    Subnet network{};
     std::uint16_t first_port = 0;
     std::uint16_t last_port = UINT16_MAX;
 

@@ -1,5 +1,7 @@
 #include "supersockets/broker/tenancy.hpp"
 
+#include "control/log.hpp"
+
 namespace porpoise::sockets {
 
 os::Clock::duration Tenancy::Stillness::after(std::uint64_t now_value, os::Deadline now) {
@@ -75,6 +77,14 @@ bool Tenancy::lend() {
     return false;
   }
   is_lent_ = true;
+  if (context_.is_on_interface(listing_->route) &&
+      !std::exchange(context_.has_warned_of_interface, true)) {
+    log_warning(
+        fmt::format("{} talks to {} by dis0's addresses, so it has no path to fall back on if the "
+                    "fabric fails; "
+                    "`porpoise sockets` marks all such sockets",
+                    listing_->route.local.text(), listing_->route.remote.text()));
+  }
   ++context_.ledger->promotions;
   listing_->far = partner_.far;
   listing_->reason = Reason::none;

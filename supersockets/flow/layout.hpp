@@ -106,6 +106,7 @@ struct ReaderPage {
   // Written rarely, from either end.
   alignas(128) Word leaving;  ///< A Reason.
   Word follows_kernel;        ///< Earlier datagrams of the writer's may be in the kernel's queue.
+  Word has_heir;              ///< A child that got the ring by fork reads it.
   Word writer_is_gone;        ///< So it will send nothing again.
   Word resent;                ///< What was returned has gone through the kernel.
 };

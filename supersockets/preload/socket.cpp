@@ -199,6 +199,7 @@ bool Socket::needs_share() const noexcept {
 }
 
 void Socket::prepare_fork(Share share) {
+  note_fork();
   if (needs_share() && !share) {
     state_.pinned = Reason::shared;
     release(Reason::shared);

@@ -147,6 +147,7 @@ class Socket : public Object {
   virtual void note_in_kernel(Errand /*errand*/, std::size_t /*moved*/) noexcept {}
   /// While it is engaged, and its last descriptor is still open. May wait.
   virtual void leave_before_close() = 0;
+  virtual void note_fork() {}
   virtual void forget_leases_in_child() = 0;
   /// Starts afresh, and goes back to its pool.
   virtual void recycle() = 0;

@@ -20,8 +20,10 @@ add_library(
   target.cpp
   targets/channel_ring.cpp
   targets/configuration.cpp
+  targets/datagram_ring.cpp
   targets/driver_handshake.cpp
   targets/installer.cpp
+  targets/ip_frame.cpp
   targets/live_node.cpp
   targets/local_protocol.cpp
   targets/node_manager.cpp
@@ -33,9 +35,9 @@ add_library(
   ${PROJECT_SOURCE_DIR}/sia/setup/agent/workshop.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/lead/addresses.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/wire.cpp)
-target_link_libraries(fuzz_targets PRIVATE fuzz_driver networkmgr_store nodemgr_core porpoise_settings
+target_link_libraries(fuzz_targets PRIVATE fuzz_driver netif_formats networkmgr_store nodemgr_core porpoise_settings
                                            porpoise_sim sisci_core sockets_broker)
-set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
+set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
 
 if(PORPOISE_SANITIZE MATCHES "fuzzer")
   add_executable(fuzzer fuzzer.cpp)

@@ -69,6 +69,8 @@ Target node_manager();
 Target socket_broker();
 Target channel_ring();
 Target socket_ring();
+Target datagram_ring();
+Target ip_frame();
 Target driver_handshake();
 Target configuration();
 Target typed_values();

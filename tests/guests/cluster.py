@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rig import Guest, Guests, RigError
+from rig import Guest, Guests, Job, RigError
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LOG = "/run/dis_nodemgr.log"
@@ -103,6 +103,16 @@ class ManagedCluster(Cluster):
                            f"{self.programs}/dis_networkmgr --config-dir /run/manager </dev/null "
                            f">>{LOG} 2>&1")
         super().start(driver_options)
+
+
+def start_interfaces(cluster: Cluster) -> list[Job]:
+    """Gives each guest a dis0 in 10.77.0.0/24, and returns the daemons."""
+    cluster.guests.run("modprobe tun")
+    daemons = [guest.start(f"exec {cluster.porpoise.parent}/dis_ipd --network 10.77.0.0/24")
+               for guest in cluster.guests]
+    for daemon in daemons:
+        daemon.wait_for_output("has a carrier")
+    return daemons
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
 
-porpoise_test(sockets_test SOURCES rules_test.cpp stream_test.cpp LIBRARIES sockets_broker)
+porpoise_test(sockets_test SOURCES flow_test.cpp rules_test.cpp stream_test.cpp LIBRARIES sockets_broker)
 
 # A sanitizer's runtime wraps the same functions and signals, and must be loaded first.
 if(PORPOISE_SANITIZE)
@@ -29,6 +29,7 @@ function(socket_program name)
 endfunction()
 
 socket_program(socket_scenario scenarios/harness.c scenarios/datagram_harness.c ${scenario_files})
+socket_program(checked_datagrams programs/checked_datagrams.c)
 socket_program(checked_stream programs/checked_stream.c)
 socket_program(static_echo programs/static_echo.c)
 target_link_options(static_echo PRIVATE -static)
@@ -54,6 +55,6 @@ foreach(file IN LISTS scenario_files)
   endforeach()
 endforeach()
 
-foreach(file command_test.py fault_test.py namespace_test.py)
+foreach(file command_test.py datagram_test.py fault_test.py namespace_test.py)
   porpoise_add_python_tests(${file} ENVIRONMENT ${environment} LABELS supersockets)
 endforeach()

@@ -1,5 +1,6 @@
 """CPython's own suites give the same results with SSOCKS_PROMOTE=eager as without the library."""
 
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,14 +12,15 @@ PATIENCE = 900
 
 
 class CPythonSuites(rig.Case):
-    def start_suite(self, suite, name, environment):
+    def start_suite(self, suite, name, environment, only):
         (self.home / name).mkdir()
         ignored = [word for pattern in NOT_OURS for word in ("--ignore", pattern)]
         # That suite asks for leave to use the network, though it stays on loopback.
         resources = ["--use", "network"] if suite == "test_socketserver" else []
         with open(self.home / name / "log", "w") as log:
             return self.start(["/usr/bin/python3.11", "-m", "test", "-v", *resources, "--junit-xml",
-                               self.home / name / "results.xml", *ignored, suite],
+                               self.home / name / "results.xml", *ignored, "--match", only,
+                               suite],
                               environment, cwd=self.home / name, stdout=log)
 
     def results(self, name):
@@ -26,11 +28,11 @@ class CPythonSuites(rig.Case):
         return {case.get("name"): [part.tag for part in case if not part.tag.startswith("system")]
                 for case in cases}
 
-    def compare(self, suite, at_least, uses_tcp=True):
+    def compare(self, suite, at_least, uses_tcp=True, only="*"):
         self.need(Path("/usr/lib/python3.11/test/test_socket.py").exists(),
                   "libpython3.11-testsuite is not installed")
-        runs = [self.start_suite(suite, "plain", self.environment),
-                self.start_suite(suite, "ours", self.preloaded(4, SSOCKS_PROMOTE="eager"))]
+        runs = [self.start_suite(suite, "plain", self.environment, only),
+                self.start_suite(suite, "ours", self.preloaded(4, SSOCKS_PROMOTE="eager"), only)]
         for run in runs:
             run.wait(PATIENCE)
         plain, ours = self.results("plain"), self.results("ours")
@@ -42,6 +44,15 @@ class CPythonSuites(rig.Case):
 
     def test_socket(self):
         self.compare("test_socket", 400)
+
+    def test_udp(self):
+        for pattern in ("*UDPTest*", "*UDP6Test*"):
+            before = self.totals()["datagrams"]
+            for name in ("plain", "ours"):
+                shutil.rmtree(self.home / name, ignore_errors=True)
+            self.compare("test_socket", 25, only=pattern)
+            self.assertGreater(self.totals()["datagrams"], before + 25)
+        print(self.totals())
 
     def test_selectors(self):
         self.compare("test_selectors", 50, uses_tcp=False)

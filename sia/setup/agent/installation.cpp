@@ -35,7 +35,7 @@ Words paths_of(const std::vector<SystemFile>& files) {
 std::vector<Service> units_of(const Record& record, const fs::path& prefix) {
   std::vector<Service> units;
   if (record.is_node) {
-    units = {{"dis_nodemgr", prefix}, {"dis_sisci", prefix}};
+    units = {{"dis_ipd", prefix}, {"dis_nodemgr", prefix}, {"dis_sisci", prefix}};
   }
   if (record.is_frontend) {
     units.emplace_back("dis_networkmgr", prefix);
@@ -51,6 +51,7 @@ Installation::Installation(const Survey& request)
       dkms_(request.sources),
       driver_loader_("dis_sisci", prefix_.path()),
       node_manager_("dis_nodemgr", prefix_.path()),
+      ip_daemon_("dis_ipd", prefix_.path()),
       network_manager_("dis_networkmgr", prefix_.path()) {}
 
 Result<> Installation::check_place() {
@@ -149,7 +150,7 @@ Result<> Installation::activate(const Activate& request) {
   is_active_ = true;
   TRY(note_intent(request));
   // These run late in an undo, once the old files are back.
-  for (const Service* service : {&node_manager_, &network_manager_}) {
+  for (const Service* service : {&ip_daemon_, &node_manager_, &network_manager_}) {
     if (request_.is_system && service->is_running()) {
       undo_.add([service] { return service->start(); });
     }
@@ -209,6 +210,7 @@ Result<> Installation::put_modules(const Activate& request) {
     TRY(dkms_.install(bundle, undo_));
   }
   if (driver_is_stale()) {
+    TRY(ip_daemon_.stop());
     TRY(node_manager_.stop());
   }
   tell_progress("loading the modules");
@@ -248,6 +250,7 @@ Result<> Installation::start_services(const Activate& request) {
   }
   if (record_.is_node && membership.node != 0) {
     TRY(start_service(node_manager_, is_new_release || !request.node_files.empty()));
+    TRY(start_service(ip_daemon_, is_new_release || !request.node_files.empty()));
   }
   return {};
 }
@@ -311,8 +314,9 @@ Result<> Installation::remove_from_system() {
 
 void Installation::purge() const {
   tell_progress("removing the configuration, the keys and the logs");
-  for (const fs::path& path : {control::config_dir(), node_manager_.log_file(),
-                               network_manager_.log_file(), fs::path(kSignerFile)}) {
+  for (const fs::path& path :
+       {control::config_dir(), node_manager_.log_file(), ip_daemon_.log_file(),
+        network_manager_.log_file(), fs::path(kSignerFile)}) {
     fs::remove_all(path);
   }
   succeeds({"groupdel", control::kGroup});

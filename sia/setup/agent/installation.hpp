@@ -43,6 +43,7 @@ class Installation {
   Dkms dkms_;
   Service driver_loader_;
   Service node_manager_;
+  Service ip_daemon_;
   Service network_manager_;
   Record committed_;
   Record record_;       ///< As on disk: all that may be there, old or new.

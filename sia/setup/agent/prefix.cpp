@@ -141,7 +141,7 @@ Result<Words> Prefix::stage(const Bundle& bundle) const {
   clear_stage();
   TRY(need_space(path_, bundle.unpacked_bytes + kSpareBytes, "Porpoise"));
   TRY(unpack(bundle.archive, stage_folder()));
-  for (const char* program : {"porpoise", "dis_nodemgr", "dis_networkmgr"}) {
+  for (const char* program : {"porpoise", "dis_ipd", "dis_nodemgr", "dis_networkmgr"}) {
     TRY(perform(fmt::format("run the new {}", program),
                 {.words = {stage_folder() / "bin" / program, "--version"}}));
   }

@@ -56,6 +56,7 @@ std::vector<SystemFile> system_files(const fs::path& prefix, const Record& recor
   if (record.is_node) {
     files.push_back(unit_file("dis_sisci.service", texts::kSisciUnit, prefix));
     files.push_back(unit_file("dis_nodemgr.service", texts::kNodemgrUnit, prefix));
+    files.push_back(unit_file("dis_ipd.service", texts::kIpdUnit, prefix));
     files.push_back({"/etc/udev/rules.d/60-porpoise.rules", texts::kUdevRules});
   }
   if (record.has_virtual_ntb) {
@@ -72,8 +73,8 @@ Result<> check_system(const fs::path& prefix, const Record& record) {
                 prefix.native()[at]);
   }
   for (const fs::path dir : control::kAllUnitDirs) {
-    for (const char* name :
-         {"dis_sisci.service", "dis_nodemgr.service", "dis_networkmgr.service"}) {
+    for (const char* name : {"dis_sisci.service", "dis_nodemgr.service", "dis_ipd.service",
+                             "dis_networkmgr.service"}) {
       if (is_there(dir / name) && !has(record.outside, (dir / name).native())) {
         return fail(Errc::id_in_use,
                     "{} is not this installer's: it belongs to Porpoise's packages, or to another "

@@ -45,7 +45,8 @@ void note_received(int fd, const void* name, socklen_t size, int datagrams) {
 
 ssize_t receive_datagram(int fd, msghdr& header, int flags, udp::Receive in_kernel,
                          bool is_follow_up) {
-  if ((flags & MSG_ERRQUEUE) != 0 || header.msg_namelen > INT_MAX) [[unlikely]] {
+  if ((flags & MSG_ERRQUEUE) != 0 || (header.msg_name != nullptr && header.msg_namelen > INT_MAX))
+      [[unlikely]] {
     return in_kernel(fd, &header, flags);
   }
   for (;;) {

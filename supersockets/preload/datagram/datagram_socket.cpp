@@ -34,9 +34,9 @@ void DatagramSocket::note_option(int level, int name) {
 }
 
 bool DatagramSocket::is_engaged() const noexcept {
-  return own_.is_served || own_.is_evicting || std::ranges::any_of(own_.flows.all(), [](auto& one) {
-           return one->stage != Stage::quiet;
-         });
+  return (is_attended() && !own_.inlets.empty()) || own_.is_evicting ||
+         std::ranges::any_of(own_.flows.all(),
+                             [](auto& one) { return one->stage != Stage::quiet; });
 }
 
 void DatagramSocket::note_use() {
@@ -45,8 +45,9 @@ void DatagramSocket::note_use() {
     own_.connected = udp::connected_end(descriptor());
     // What we got by fork we read on, beside the parent. What it has had since, the broker returns.
     for (const auto& inlet : own_.inlets) {
-      inlet->seal(Reason::shared);
+      inlet->ring.reader->has_heir = 1;
     }
+    seal_inlets(Reason::shared);
     if (state_.share.is_leased() && !own_.is_leased) {
       evict(Reason::shared);
     }
@@ -125,14 +126,17 @@ bool DatagramSocket::listens_eagerly() {
 }
 
 void DatagramSocket::update_attendance() {
-  const bool serves = !own_.inlets.empty();
-  const bool attends = listens_eagerly() || serves;
+  const bool is_exposed = state_.registrations.any_is_exposed();
+  if (is_exposed) {
+    release_inlets(Reason::epoll);
+  }
+  // What could not be given back is then found only by a read.
+  const bool serves = !own_.inlets.empty() && !is_exposed;
+  const bool attends = listens_eagerly() || !own_.inlets.empty();
   const bool begins_to_serve = serves && !own_.is_served;
   if (attends && (!is_attended() || begins_to_serve)) {
     refresh_blocking();
-    if (!state_.registrations.alert(*this, state_.bell)) {
-      release_inlets(Reason::epoll);
-    } else if (begins_to_serve) {
+    if (state_.registrations.alert(*this, state_.bell) && begins_to_serve) {
       state_.registrations.take_over(descriptor());
     }
   }
@@ -154,10 +158,15 @@ void DatagramSocket::release(Flow& flow, Reason reason) {
   broker->send({.kind = Message::Kind::release, .reason = reason, .id = flow.id}, {}, kPatience);
 }
 
-void DatagramSocket::release_inlets(Reason reason) {
+void DatagramSocket::seal_inlets(Reason reason) {
   for (const auto& inlet : own_.inlets) {
+    must_wait_for_kernel(*inlet);  // The last time at which that can be told.
     inlet->seal(reason);
   }
+}
+
+void DatagramSocket::release_inlets(Reason reason) {
+  seal_inlets(reason);
   for (const auto& flow : own_.flows.all()) {
     flow->role == Role::receiver ? release(*flow, reason) : void();
   }
@@ -226,9 +235,15 @@ void DatagramSocket::pin_for_borrower(Reason reason, int fd) {
 
 void DatagramSocket::leave_before_close() {
   ++state_.yielders;
+  seal_inlets(Reason::closed);
   for (const auto& inlet : own_.inlets) {
-    inlet->seal(Reason::closed);
     state_.share ? void() : inlet->ring.discard();
+  }
+  // A child may have the socket, and not these.
+  if (std::ranges::any_of(own_.inlets, [](const auto& inlet) {
+        return !inlet->is_inherited && !inlet->ring.cursor().is_spent();
+      })) {
+    demote(Reason::shared);
   }
   for (const std::vector outgoing = own_.outgoing; const auto& flow : outgoing) {
     if (const std::shared_ptr<Outlet> outlet = flow->outlet) {
@@ -245,6 +260,12 @@ void DatagramSocket::leave_before_close() {
   own_.flows = {};
   tend_lease();
   --state_.yielders;
+}
+
+void DatagramSocket::note_fork() {
+  for (const auto& inlet : own_.inlets) {
+    inlet->is_inherited = true;
+  }
 }
 
 void DatagramSocket::forget_leases_in_child() {

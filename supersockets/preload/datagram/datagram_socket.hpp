@@ -90,6 +90,7 @@ class DatagramSocket final : public Socket {
 
   [[nodiscard]] bool has_lease() const noexcept override { return own_.is_leased; }
   void leave_before_close() override;
+  void note_fork() override;
   void forget_leases_in_child() override;
   void recycle() override;
 
@@ -98,6 +99,7 @@ class DatagramSocket final : public Socket {
   void update_attendance();
   [[nodiscard]] bool listens_eagerly();
   void release(Flow& flow, Reason reason);
+  void seal_inlets(Reason reason);
   void release_inlets(Reason reason);
   void give_back_inlets();
   void evict(Reason reason);
@@ -110,6 +112,7 @@ class DatagramSocket final : public Socket {
 
   std::uint32_t ask_kernel();
   std::uint32_t kernel_events(Vigil& vigil);
+  bool must_wait_for_kernel(const Inlet& inlet);
   std::optional<Source> choose(Vigil& vigil);
   std::optional<Source> choose_owed(bool kernel_has_some);
   std::optional<long> take(msghdr& header, int flags, std::size_t room, Vigil& vigil);

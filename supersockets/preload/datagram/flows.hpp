@@ -34,13 +34,16 @@ class Inlet {
     return kernel_turns_ != 0 && ring.reader->follows_kernel.load(std::memory_order_relaxed) != 0;
   }
   void note_kernel_turn() noexcept { --kernel_turns_; }
-  void note_kernel_empty() noexcept { kernel_turns_ = 0; }
+  void note_kernel_empty() const noexcept {
+    ring.reader->follows_kernel.store(0, std::memory_order_relaxed);
+  }
 
   const SocketId id;
   const flow::Ring ring;
   const Duration spin;
   const udp::SourceName source;
   flow::Reader reader;
+  bool is_inherited = false;  ///< A child has it too.
 
  private:
   bool stand_in_for_writer();

@@ -32,6 +32,15 @@ std::uint32_t DatagramSocket::kernel_events(Vigil& vigil) {
   return own_.kernel_events;
 }
 
+bool DatagramSocket::must_wait_for_kernel(const Inlet& inlet) {
+  if (!inlet.is_behind_kernel()) [[likely]] {
+    return false;
+  }
+  const bool has_some = wants_a_read(ask_kernel());
+  has_some ? void() : inlet.note_kernel_empty();
+  return has_some;
+}
+
 /// What was peeked at comes first. So does the rest of a ring that has ended, since its writer's
 /// later datagrams are in the kernel; the kernel was asked first, so no such ring is missed.
 std::optional<DatagramSocket::Source> DatagramSocket::choose_owed(bool kernel_has_some) {
@@ -65,11 +74,10 @@ std::optional<DatagramSocket::Source> DatagramSocket::choose(Vigil& vigil) {
         return Source{};
       }
     } else if (Inlet& inlet = *own_.inlets[own_.turn]; const auto next = inlet.reader.next()) {
-      if (inlet.is_behind_kernel() && wants_a_read(ask_kernel())) [[unlikely]] {
+      if (must_wait_for_kernel(inlet)) [[unlikely]] {
         inlet.note_kernel_turn();
         return Source{};
       }
-      inlet.note_kernel_empty();
       return Source{&inlet, *next};
     }
   }
@@ -101,6 +109,11 @@ std::optional<long> DatagramSocket::take(msghdr& header, int flags, std::size_t 
     if (source->inlet == nullptr) [[unlikely]] {
       if (const long result = take_from_kernel(header, flags); result != -EAGAIN) {
         return result;
+      }
+      // An error queue that nobody reads would keep us from sleeping.
+      if ((ask_kernel() & POLLERR) != 0 && state_.pinned == Reason::none) {
+        pin(Reason::option);
+        return kStartAgain;
       }
       continue;
     }
@@ -198,7 +211,7 @@ Readiness DatagramSocket::readiness(std::uint32_t wanted, Vigil& vigil, bool edg
 
 std::optional<std::size_t> DatagramSocket::unread() {
   Vigil vigil{.kernel = Vigil::Kernel::has_news};
-  std::optional<Source> source = is_served() ? choose(vigil) : std::nullopt;
+  std::optional<Source> source = is_attended() ? choose(vigil) : std::nullopt;
   if (source && source->inlet == nullptr && (own_.kernel_events & POLLIN) == 0) {
     source = choose(vigil);  // The kernel has only an error.
   }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/sock_diag.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <charconv>
@@ -141,7 +142,8 @@ std::optional<Route> route_to(int socket, const Endpoint& peer) noexcept {
 os::Fd handle_of(int socket) noexcept {
   std::array<char, 40> path{"/proc/thread-self/fd/"};
   std::to_chars(path.data() + std::string_view(path.data()).size(), &path.back(), socket);
-  return os::Fd(::open(path.data(), O_PATH | O_CLOEXEC));
+  // Not open(), in which the thread could be cancelled.
+  return os::Fd(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.data(), O_PATH | O_CLOEXEC)));
 }
 
 os::Fd netlink(int protocol) noexcept {

@@ -232,6 +232,18 @@ SCENARIO(udp_order_holds_across_changes_of_path) {
   EXPECT(try_read(b.fd), -EAGAIN);
 }
 
+SCENARIO(udp_order_holds_when_a_ring_ends_before_it_was_read) {
+  const struct Udp a = udp(), b = udp();
+  for (send_text(a, b, "first"); accelerated && kernel_has_datagram(b.fd);) {
+    receive_text(b, a, "first");
+    send_text(a, b, "first");
+  }
+  nap(1300);
+  send_text(a, b, "second");
+  receive_text(b, a, "first");
+  receive_text(b, a, "second");
+}
+
 SCENARIO(udp_connect_filters_later_datagrams) {
   const struct Udp a = udp(), b = udp(), other = udp();
   warm_flow(a, b);

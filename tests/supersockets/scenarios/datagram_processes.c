@@ -104,7 +104,9 @@ SCENARIO(udp_parent_and_child_get_each_datagram_once) {
   EXPECT(try_read(b.fd), -EAGAIN);
 }
 
-SCENARIO(udp_a_child_reads_what_the_parent_was_promoted_for_later) {
+enum Parent { WAITS, WAITS_LONG, CLOSES };
+
+static void leave_later_ring_to_child(enum Parent parent) {
   const struct Udp b = udp();
   int news[2];
   MUST(pipe2(news, O_CLOEXEC));
@@ -112,13 +114,23 @@ SCENARIO(udp_a_child_reads_what_the_parent_was_promoted_for_later) {
     struct Udp source;
     MUST(read(news[0], &source, sizeof source));
     receive_text(b, source, "for the child");
+    EXPECT(try_read(b.fd), -EAGAIN);
   }
   const struct Sender sender = start_warm_sender(b);
   have_sent(sender, "for the child");
   check_on_ring(b);
+  nap(parent == WAITS_LONG ? 1300 : 0);
+  if (parent == CLOSES) {
+    close(b.fd);
+  }
   MUST(write(news[1], &sender.socket, sizeof sender.socket));
   EXPECT(join_child(child), 0);
-  EXPECT(try_read(b.fd), -EAGAIN);
+}
+
+SCENARIO(udp_a_child_reads_what_the_parent_was_promoted_for_later) {
+  leave_later_ring_to_child(WAITS);
+  leave_later_ring_to_child(WAITS_LONG);
+  leave_later_ring_to_child(CLOSES);
 }
 
 SCENARIO(udp_a_child_that_only_exits_changes_nothing) {

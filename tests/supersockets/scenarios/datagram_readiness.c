@@ -147,3 +147,17 @@ SCENARIO(udp_shutdown_wakes_a_reader) {
   EXPECT(shutdown(b.fd, SHUT_RD), 0);
   EXPECT(join_task(&task), 0);
 }
+
+SCENARIO(udp_a_reader_sleeps_beside_an_unread_error_queue) {
+  const struct Udp a = udp(), b = udp(), gone = udp();
+  close(gone.fd);
+  set_int(b.fd, IPPROTO_IP, IP_RECVERR, 1);
+  warm_flow(a, b);
+  send_text(b, gone, "x");
+  EXPECT(try_read(b.fd), -ECONNREFUSED);
+  EXPECT(try_read(b.fd), -EAGAIN);
+  struct Task task;
+  start_sleeper(&task, read_some, b.fd);
+  send_text(a, b, "wake");
+  EXPECT(join_task(&task), 4);
+}
