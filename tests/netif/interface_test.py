@@ -198,7 +198,7 @@ class IpInterface(Interfaces):
         rig.wait_for(lambda: {("fallback_on_fabric", 4), ("fallback_on_fabric", 8)} < self.causes())
         rig.wait_for(lambda: "stall if the link fails" in self.porpoise("events").stdout, "an event")
         self.porpoise("link", "down", "--node", 4)
-        self.await_paths("link_down", "link_down")
+        rig.wait_for(lambda: self.totals()["demotions"].get("link_down") == 2, "the demotion")
         self.assertIn(("fallback_on_fabric", 8), self.causes())
         self.porpoise("link", "up", "--node", 4)
         self.await_fabric_traffic()
