@@ -52,7 +52,6 @@ class CPythonSuites(rig.Case):
                 shutil.rmtree(self.home / name, ignore_errors=True)
             self.compare("test_socket", 25, only=pattern)
             self.assertGreater(self.totals()["datagrams"], before + 25)
-        print(self.totals())
 
     def test_selectors(self):
         self.compare("test_selectors", 50, uses_tcp=False)
