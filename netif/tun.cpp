@@ -1,6 +1,7 @@
 #include "netif/tun.hpp"
 
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <linux/if_tun.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
@@ -52,6 +53,26 @@ Result<> add_address(const Subnet& own) {
   return control(AF_INET6, SIOCSIFADDR, &request, "the IPv6 address");
 }
 
+/// The kernel would take both, and send on whichever it likes.
+Result<> check_unused(const Subnet& network) {
+  ifaddrs* first = nullptr;
+  if (::getifaddrs(&first) != 0) {
+    return fail_errno(errno, "list the host's addresses");
+  }
+  const std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)> owner(first, ::freeifaddrs);
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    sockaddr_storage name{};
+    if (const sockaddr* its = each->ifa_addr) {
+      std::memcpy(&name, its, its->sa_family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr));
+    }
+    if (const auto end = sockets::Endpoint::of(name); end && network.contains(end->address)) {
+      return fail(Errc::id_in_use, "{} has {}, which is in the network of {}; choose another",
+                  each->ifa_name, end->address.text(), kInterfaceName);
+    }
+  }
+  return {};
+}
+
 Result<os::Fd> open_device() {
   os::Fd device(::open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC));
   ifreq request = request_for_interface();
@@ -76,6 +97,9 @@ Result<os::Fd> open_device() {
 
 Result<Tun> Tun::create(std::span<const Subnet> addresses, std::uint32_t mtu) {
   Tun tun(TRY(open_device()));
+  for (const Subnet& address : addresses) {
+    TRY(check_unused(address));
+  }
   // The fabric checks what it carries, and a large segment crosses whole.
   if (::ioctl(tun.descriptor(), TUNSETOFFLOAD,
               TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 | TUN_F_TSO_ECN) != 0) {

@@ -106,9 +106,9 @@ class ManagedCluster(Cluster):
 
 
 def start_interfaces(cluster: Cluster) -> list[Job]:
-    """Gives each guest a dis0 in 10.77.0.0/24, and returns the daemons."""
+    """Gives each guest a dis0 in 10.80.0.0/24, and returns the daemons."""
     cluster.guests.run("modprobe tun")
-    daemons = [guest.start(f"exec {cluster.porpoise.parent}/dis_ipd --network 10.77.0.0/24")
+    daemons = [guest.start(f"exec {cluster.porpoise.parent}/dis_ipd --network 10.80.0.0/24")
                for guest in cluster.guests]
     for daemon in daemons:
         daemon.wait_for_output("has a carrier")

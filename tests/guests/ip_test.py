@@ -13,7 +13,8 @@ class Ip(ClusterCase):
     options = dict(cpus=2, adapters=2, modules="udp_diag")
 
     def ask(self, guest, command):
-        return json.loads(guest.run(f"{self.cluster.porpoise} {command} --json", check=False).stdout)
+        result = guest.run(f"{self.cluster.porpoise} {command} --json", check=False)
+        return json.loads(result.stdout)
 
     def await_growth(self, count, by, what):
         before = count()
@@ -21,9 +22,10 @@ class Ip(ClusterCase):
 
     def start_pair(self, program, address, *more, prefix=""):
         words = f"{address} 7000 1 {' '.join(more)}"
-        server = self.far.start(f"exec {prefix} {self.cluster.tests / program} listen {words}")
+        command = f"exec {prefix} {self.cluster.tests / program}"
+        server = self.far.start(f"{command} listen {words}")
         server.wait_for_output("listening")
-        return self.near.start(f"exec {prefix} {self.cluster.tests / program} connect {words}"), server
+        return self.near.start(f"{command} connect {words}"), server
 
     def finish_pair(self, client, server):
         client.kill(signal.SIGTERM)
@@ -51,16 +53,16 @@ class Ip(ClusterCase):
             return self.ask(self.near, "ip")["nodes"][0]
 
         def await_ping():
-            wait_until(lambda: self.near.run("/run/rig/busybox ping -c1 -W1 -s60000 10.77.0.8",
-                                             check=False).status == 0, "the static ping is answered")
+            wait_until(lambda: self.near.run("/run/rig/busybox ping -c1 -W1 -s60000 10.80.0.8",
+                                             check=False).status == 0, "a static ping is answered")
 
         daemons = start_interfaces(self.cluster)
         await_ping()
         server = self.far.start("exec iperf3 --server --one-off --forceflush")
         server.wait_for_output("listening")
-        self.near.run("iperf3 --client 10.77.0.8 --bytes 20M")
+        self.near.run("iperf3 --client 10.80.0.8 --bytes 20M")
         server.wait()
-        stream = self.start_pair("checked_stream", "10.77.0.8")
+        stream = self.start_pair("checked_stream", "10.80.0.8")
         for cables in ((False, True), (True, False), (False, False), (True, True)):
             self.set_cables(*cables)
             state = "up" if any(cables) else "no_carrier"

@@ -196,7 +196,7 @@ class IpInterface(Interfaces):
         self.assertEqual([row["fallback"] for row in self.sockets()["connections"]], ["dis0"] * 2)
         self.assertIn("falls back on dis0", self.porpoise("sockets").stdout)
         rig.wait_for(lambda: {("fallback_on_fabric", 4), ("fallback_on_fabric", 8)} < self.causes())
-        rig.wait_for(lambda: "stall if the link fails" in self.porpoise("events").stdout, "an event")
+        rig.wait_for(lambda: "stall if the link fails" in self.porpoise("events").stdout)
         self.porpoise("link", "down", "--node", 4)
         rig.wait_for(lambda: self.totals()["demotions"].get("link_down") == 2, "the demotion")
         self.assertIn(("fallback_on_fabric", 8), self.causes())
@@ -225,6 +225,8 @@ class IpInterface(Interfaces):
                       self.finish(self.start([*self.inside[4], DAEMON, "--node", 12]), 1))
         self.assertIn("has a dis_ipd already",
                       self.finish(self.start([*self.inside[12], DAEMON, "--node", 4]), 1))
+        self.ip(self.inside[12], "address add 10.77.0.200/32 dev lo")
+        self.assertIn("lo has 10.77.0.200", self.finish(self.start_daemon(12), 1))
         self.await_states("up", "up", "not_running")
 
 

@@ -124,9 +124,10 @@ class SocketDatagramFaults(Datagrams):
         stream = self.start_checked()
         for flap in range(30):
             self.await_fabric_traffic()
+            node = (4, 8)[flap % 3 % 2]
             for verb in ("down", "up"):
                 for adapter in range(1 + flap % 2):
-                    self.porpoise("link", verb, "--node", (4, 8)[flap % 3 % 2], "--adapter", adapter)
+                    self.porpoise("link", verb, "--node", node, "--adapter", adapter)
         self.await_fabric_traffic()
         stream.finish()
         self.assertGreater(self.totals()["demotions"]["link_down"], 30)

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import rig
-from networks import CLIENT, SERVER, Networks
+from networks import SERVER, Networks
 
 
 class SocketNamespaces(Networks):
