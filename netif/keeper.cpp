@@ -64,7 +64,7 @@ Result<> Keeper::run(int signals) {
   for (;;) {
     on_failure_.clear();
     TRY(interface_ ? interface_->tend() : Result<>());
-    const Result<> followed = report().and_then([&](auto settings) { return follow(settings); });
+    Result<> followed = report().and_then([&](auto settings) { return follow(settings); });
     if (!followed && !lies_with_manager(followed.error())) {
       return followed;
     }

@@ -116,6 +116,8 @@ class DatagramSocket final : public Socket {
   std::optional<Source> choose(Vigil& vigil);
   std::optional<Source> choose_owed(bool kernel_has_some);
   std::optional<long> take(msghdr& header, int flags, std::size_t room, Vigil& vigil);
+  std::optional<long> take_from_ring(const Source& source, msghdr& header, int flags,
+                                     std::size_t room);
   long take_from_kernel(msghdr& header, int flags);
   long await_datagram(msghdr& header, int flags, std::size_t room);
 

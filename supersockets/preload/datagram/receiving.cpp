@@ -98,6 +98,26 @@ long DatagramSocket::take_from_kernel(msghdr& header, int flags) {
   return result;
 }
 
+std::optional<long> DatagramSocket::take_from_ring(const Source& source, msghdr& header, int flags,
+                                                   std::size_t room) {
+  Inlet& inlet = *source.inlet;
+  const Bytes payload = source.next.datagram.payload;
+  const std::size_t copied = std::min(payload.size(), room);
+  if (copied != 0) {
+    Buffers({header.msg_iov, header.msg_iovlen}).copy_from({payload.first(copied), {}});
+  }
+  const bool peeks = (flags & MSG_PEEK) != 0;
+  if (peeks ? !inlet.reader.is_still(source.next) : !inlet.reader.take(source.next)) [[unlikely]] {
+    return std::nullopt;
+  }
+  own_.peeked = peeks ? std::optional(inlet.id) : std::nullopt;
+  self.peer_cpu = source.next.datagram.writer_cpu;
+  inlet.source.put_in(header);
+  header.msg_controllen = 0;
+  header.msg_flags = (flags & MSG_CMSG_CLOEXEC) | (copied < payload.size() ? MSG_TRUNC : 0);
+  return static_cast<long>((flags & MSG_TRUNC) != 0 ? payload.size() : copied);
+}
+
 std::optional<long> DatagramSocket::take(msghdr& header, int flags, std::size_t room,
                                          Vigil& vigil) {
   // Another process may be quicker, and a peer may pretend to be.
@@ -117,20 +137,8 @@ std::optional<long> DatagramSocket::take(msghdr& header, int flags, std::size_t 
       }
       continue;
     }
-    Inlet& inlet = *source->inlet;
-    const Bytes payload = source->next.datagram.payload;
-    const std::size_t copied = std::min(payload.size(), room);
-    if (copied != 0) {
-      Buffers({header.msg_iov, header.msg_iovlen}).copy_from({payload.first(copied), {}});
-    }
-    const bool peeks = (flags & MSG_PEEK) != 0;
-    if (peeks ? inlet.reader.is_still(source->next) : inlet.reader.take(source->next)) [[likely]] {
-      own_.peeked = peeks ? std::optional(inlet.id) : std::nullopt;
-      self.peer_cpu = source->next.datagram.writer_cpu;
-      inlet.source.put_in(header);
-      header.msg_controllen = 0;
-      header.msg_flags = (flags & MSG_CMSG_CLOEXEC) | (copied < payload.size() ? MSG_TRUNC : 0);
-      return static_cast<long>((flags & MSG_TRUNC) != 0 ? payload.size() : copied);
+    if (const auto result = take_from_ring(*source, header, flags, room)) [[likely]] {
+      return result;
     }
   }
   return std::nullopt;
