@@ -12,7 +12,8 @@
 #include <string.h>
 #include <sys/time.h>
 
-enum { LONGEST_BURST = 8, LARGEST = 6000 };
+#define LONGEST_BURST 8
+#define LARGEST 6000
 
 static volatile sig_atomic_t is_told_to_finish;
 static uint64_t seed;

@@ -104,7 +104,7 @@ SCENARIO(udp_parent_and_child_get_each_datagram_once) {
   EXPECT(try_read(b.fd), -EAGAIN);
 }
 
-enum Parent { WAITS, WAITS_LONG, CLOSES };
+enum Parent { waits, waits_long, closes };
 
 static void leave_later_ring_to_child(enum Parent parent) {
   const struct Udp b = udp();
@@ -119,8 +119,8 @@ static void leave_later_ring_to_child(enum Parent parent) {
   const struct Sender sender = start_warm_sender(b);
   have_sent(sender, "for the child");
   check_on_ring(b);
-  nap(parent == WAITS_LONG ? 1300 : 0);
-  if (parent == CLOSES) {
+  nap(parent == waits_long ? 1300 : 0);
+  if (parent == closes) {
     close(b.fd);
   }
   MUST(write(news[1], &sender.socket, sizeof sender.socket));
@@ -128,9 +128,9 @@ static void leave_later_ring_to_child(enum Parent parent) {
 }
 
 SCENARIO(udp_a_child_reads_what_the_parent_was_promoted_for_later) {
-  leave_later_ring_to_child(WAITS);
-  leave_later_ring_to_child(WAITS_LONG);
-  leave_later_ring_to_child(CLOSES);
+  leave_later_ring_to_child(waits);
+  leave_later_ring_to_child(waits_long);
+  leave_later_ring_to_child(closes);
 }
 
 SCENARIO(udp_a_child_that_only_exits_changes_nothing) {
