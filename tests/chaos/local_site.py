@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import signal
 import subprocess
+from pathlib import Path
 
 from isolated import BUILD, PORPOISE, PROGRAMS
 from programs import PATIENCE, Program
@@ -32,10 +34,16 @@ class Process:
         self.pid = self._process.pid
         self.status = self._process.poll
         self.read = self._log.read
+        self._orphans = []
 
     def signal(self, number):
-        if self._process.returncode is None:
-            os.killpg(self.pid, number)
+        if self._process.returncode is not None:
+            return
+        if number == signal.SIGKILL:
+            for child in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
+                with contextlib.suppress(ProcessLookupError):
+                    self._orphans.append(os.pidfd_open(int(child)))
+        os.killpg(self.pid, number)
 
     def write(self, text):
         with contextlib.suppress(BrokenPipeError):  # The referee will say why it has ended.
@@ -46,6 +54,13 @@ class Process:
             return log.read()[-2000:]
 
     def close(self):
+        """PostgreSQL's children leave the group, and one that is orphaned during recovery keeps
+        the next server out for a minute."""
+        for orphan in self._orphans:
+            with contextlib.suppress(ProcessLookupError):
+                signal.pidfd_send_signal(orphan, signal.SIGKILL)
+            os.close(orphan)
+        self._orphans = []
         self._log.close()
         self._process.stdin.close()
 
