@@ -29,7 +29,7 @@ class Storms(isolated.Case):
         print(f"\nseed {SEED}, {SECONDS} s", flush=True)
         chaos = Chaos(site, SEED, stores.redis(self.home) + stores.postgresql(self.home))
         try:
-            print(chaos.run(SECONDS), flush=True)
+            print(chaos.run(SECONDS, site.take_snapshot), flush=True)
         except programs.Failure as failure:
             self.fail(f"{failure}\nThe logs are in {self.keep_logs()}")
 

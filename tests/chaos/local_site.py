@@ -43,7 +43,8 @@ class Process:
             for child in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
                 with contextlib.suppress(ProcessLookupError):
                     self._orphans.append(os.pidfd_open(int(child)))
-        os.killpg(self.pid, number)
+        # A child that is stopped in the act of leaving the group would never be continued.
+        (os.kill if number == signal.SIGSTOP else os.killpg)(self.pid, number)
 
     def write(self, text):
         with contextlib.suppress(BrokenPipeError):  # The referee will say why it has ended.
@@ -104,13 +105,21 @@ class LocalSite:
     def start(self, program):
         preloads = [PROGRAMS / "libchaos_plant.so"] if self._plant else []
         preloads += [self.library] if program.preloaded else []
+        # The heap's count would include what threads cache, up to 240 KB each.
         environment = {**self._environment, "PORPOISE_NODE": str(program.node),
+                       "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
                        "LD_PRELOAD": ":".join(map(str, preloads)), "CHAOS_PLANT": self._plant or ""}
         return Process(program.words(program.life), environment, self._home / f"{program.name}.log")
 
     def run(self, node, words):
         return subprocess.run(list(map(str, words)), env=self._environment, text=True,
                               capture_output=True, timeout=PATIENCE).stdout
+
+    def take_snapshot(self):
+        """For whoever must explain a failure."""
+        commands = (["ps", "-eo", "pid,ppid,stat,wchan:24,args", "--forest"], ["ss", "-tanpi"],
+                    [PORPOISE, "sockets"], [PORPOISE, "status"])
+        (self._home / "snapshot.log").write_text("\n".join(self.run(4, each) for each in commands))
 
     def change_link(self, action, node, adapter):
         """Without waiting, for the node's manager may be stopped or dead."""

@@ -45,7 +45,7 @@ class Chaos:
         self.figures = {}
         self.done = []
 
-    def run(self, seconds):
+    def run(self, seconds, on_failure=lambda: None):
         """Returns a summary."""
         with contextlib.ExitStack() as stack:
             stack.callback(self.end_all)
@@ -58,6 +58,7 @@ class Chaos:
                     if start % 300 == 300 - STORM_SECONDS:
                         print(f"{start + STORM_SECONDS} s of storms are over", flush=True)
             except Failure as failure:
+                on_failure()
                 steps = "\n".join(map(str, self.done[-15:]))
                 raise Failure(f"{failure}\nThe last steps:\n{steps}\nRepeat this schedule with "
                               f"CHAOS_SEED={self.seed}") from None
