@@ -2,6 +2,7 @@
 #pragma once
 
 #include <grpcpp/create_channel.h>
+#include <grpcpp/create_channel_posix.h>
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
@@ -47,10 +48,18 @@ inline grpc::ChannelArguments usual_arguments() {
   return arguments;
 }
 
-inline std::shared_ptr<grpc::Channel> local_channel(const std::string& address) {
+/// It does not connect a second time, so callers make a new one after a failure.
+inline std::shared_ptr<grpc::Channel> local_channel(const os::SocketDirectory& dir,
+                                                    std::string_view name) {
   grpc::ChannelArguments arguments = usual_arguments();
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  // gRPC 1.51 never closes a connection of its own making if the channel is destroyed before the
+  // server's first word, as it is when we give up on a stopped one.
+  if (auto socket = dir.connect(name, SOCK_STREAM)) {
+    return grpc::CreateCustomInsecureChannelFromFd("localhost", socket->release(), arguments);
+  }
+  return grpc::CreateCustomChannel(unix_address(dir, name), grpc::InsecureChannelCredentials(),
+                                   arguments);
 }
 
 /// The server must show a certificate that has `name`.

@@ -90,9 +90,7 @@ Result<std::unique_ptr<AdminClient>> open_local_client(const std::filesystem::pa
   const auto sockets =
       std::make_shared<os::SocketDirectory>(TRY(os::SocketDirectory::open(peers_dir)));
   return std::make_unique<GrpcAdminClient>(
-      [sockets] {
-        return control::local_channel(control::unix_address(*sockets, control::kManagerSocket));
-      },
+      [sockets] { return control::local_channel(*sockets, control::kManagerSocket); },
       [] {
         return "the network manager is not running; start dis_networkmgr, or for a local cluster "
                "run `porpoise local up`";

@@ -83,7 +83,7 @@ class GrpcUplink final : public Uplink {
   Result<std::shared_ptr<grpc::Channel>> open_channel() {
     if (address_.empty()) {
       sockets_ = TRY(os::SocketDirectory::open(target_.peers_dir));
-      return control::local_channel(control::unix_address(*sockets_, control::kManagerSocket));
+      return control::local_channel(*sockets_, control::kManagerSocket);
     }
     return control::tls_channel(address_, control::kManagerRole,
                                 TRY(control::load(target_.identity)));

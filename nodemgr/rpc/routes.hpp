@@ -36,7 +36,8 @@ class Routes {
   }
 
   void listen(grpc::ServerBuilder& builder) const {
-    builder.AddListeningPort(socket_of(node_), grpc::InsecureServerCredentials());
+    builder.AddListeningPort(control::unix_address(directory_, socket_name(node_)),
+                             grpc::InsecureServerCredentials());
     if (!network_.listen.empty()) {
       control::listen_with_tls(builder, network_.listen, identity());
     }
@@ -54,7 +55,7 @@ class Routes {
   [[nodiscard]] std::shared_ptr<grpc::Channel> channel_to(NodeId node) const {
     const auto distant = network_.peers.find(node);
     if (distant == network_.peers.end()) {
-      return control::local_channel(socket_of(node));
+      return control::local_channel(directory_, socket_name(node));
     }
     // By its key where that is known, so that a revoked certificate cannot answer for it.
     const std::string key = key_of(node, network_);
@@ -96,9 +97,7 @@ class Routes {
     return {network_.certificates, control::role_of(node_)};
   }
 
-  [[nodiscard]] std::string socket_of(NodeId node) const {
-    return control::unix_address(directory_, local::node_file(node, "grpc"));
-  }
+  static std::string socket_name(NodeId node) { return local::node_file(node, "grpc"); }
 
   os::SocketDirectory directory_;
   NodeId node_;

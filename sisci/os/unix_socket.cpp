@@ -140,9 +140,9 @@ Result<Fd> SocketDirectory::listen(std::string_view name, mode_t mode) const {
   return socket;
 }
 
-tl::expected<Fd, int> SocketDirectory::connect(std::string_view name) const {
+tl::expected<Fd, int> SocketDirectory::connect(std::string_view name, int type) const {
   const sockaddr_un address = address_of(short_path(name));
-  Fd socket(::socket(AF_UNIX, SOCK_SEQPACKET | kSocketFlags, 0));
+  Fd socket(::socket(AF_UNIX, type | kSocketFlags, 0));
   if (!socket ||
       ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     return tl::unexpected(errno);

@@ -1,6 +1,8 @@
 // Non-blocking Unix sockets that carry whole packets with descriptors.
 #pragma once
 
+#include <sys/socket.h>
+
 #include <filesystem>
 #include <porpoise/error.hpp>
 #include <porpoise/types.hpp>
@@ -47,7 +49,8 @@ class SocketDirectory {
   Result<Fd> listen(std::string_view name, mode_t mode) const;
 
   /// The error is an errno, since only the caller knows what a missing listener means.
-  [[nodiscard]] tl::expected<Fd, int> connect(std::string_view name) const;
+  [[nodiscard]] tl::expected<Fd, int> connect(std::string_view name,
+                                              int type = SOCK_SEQPACKET) const;
 
  private:
   SocketDirectory(std::filesystem::path path, Fd fd) : path_(std::move(path)), fd_(std::move(fd)) {}

@@ -117,7 +117,7 @@ class LocalSite:
 
     def take_snapshot(self):
         """For whoever must explain a failure."""
-        commands = (["ps", "-eo", "pid,ppid,stat,wchan:24,args", "--forest"], ["ss", "-tanpi"],
+        commands = (["ps", "-eo", "pid,ppid,stat,wchan:24,args", "--forest"], ["ss", "-txanpi"],
                     [PORPOISE, "sockets"], [PORPOISE, "status"])
         (self._home / "snapshot.log").write_text("\n".join(self.run(4, each) for each in commands))
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import hosts
 import isolated
@@ -36,6 +37,27 @@ class LocalManager(isolated.Case):
         wait_for(lambda: "the cluster is REDUCED" in follow.stdout.readline(), "the event")
         self.up()
         wait_for(lambda: json.loads(watch.stdout.readline())["healthy"], "health")
+
+    def test_a_call_that_a_stopped_manager_leaves_unanswered_leaks_no_connection(self):
+        def sockets():
+            return sum(os.readlink(each).startswith("socket:")
+                       for each in Path(f"/proc/{manager}/fd").iterdir() if each.exists())
+
+        self.up()
+        node = self.status()["nodes"][1]["pid"]
+        folder = self.runtime / "peers/manager"
+        manager = int(self.run_to_end(["pgrep", "-f", f"dis_networkmgr .*{folder}"]))
+        before = sockets()
+        os.kill(manager, signal.SIGSTOP)
+        try:
+            os.kill(node, signal.SIGKILL)
+            wait_for(lambda: self.porpoise("run", "--node", 8, "true", check=False).returncode)
+            daemon = self.start([BUILD / "bin/dis_nodemgr", "--config-dir", folder / "nodes/node-8"])
+            wait_for(lambda: "manager is not running" in daemon.stdout.readline(), "a call to fail")
+        finally:
+            os.kill(manager, signal.SIGCONT)
+        wait_for(lambda: self.status()["healthy"], "health")
+        wait_for(lambda: sockets() <= before, "the first connection to close")
 
 
 class Comforts(isolated.Case):
