@@ -26,6 +26,10 @@ if(PORPOISE_TOOLS)
           DESTINATION ${CMAKE_INSTALL_MANDIR}/man8 COMPONENT management OPTIONAL)
 endif()
 
+if(TARGET porpoise-fi)
+  install(TARGETS porpoise-fi DESTINATION ${CMAKE_INSTALL_LIBDIR}/libfabric)
+endif()
+
 # No package has this component.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME prefix)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/porpoise)

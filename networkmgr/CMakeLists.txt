@@ -54,6 +54,7 @@ add_executable(
   porpoise
   cli/adapters_command.cpp
   cli/admin_commands.cpp
+  cli/become.cpp
   cli/bench_command.cpp
   cli/cluster_commands.cpp
   cli/cluster_view.cpp
@@ -68,6 +69,7 @@ add_executable(
   cli/manager_access.cpp
   cli/manager_process.cpp
   cli/modules_command.cpp
+  cli/mpirun_command.cpp
   cli/output.cpp
   cli/pair_test.cpp
   cli/preload.cpp

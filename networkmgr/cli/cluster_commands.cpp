@@ -1,8 +1,7 @@
 // The commands that start, use and show a cluster: local, run, segments and link.
-#include <unistd.h>
-
 #include <cstdlib>
 
+#include "networkmgr/cli/become.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/local_cluster.hpp"
 #include "networkmgr/cli/manager_access.hpp"
@@ -69,22 +68,9 @@ void add_down_command(CLI::App& local) {
 }
 
 Result<> add_preload() {
-  const auto present = [](const char* name) {
-    const char* const value = ::getenv(name);
-    return std::string(value != nullptr ? value : "");
-  };
-  for (const auto& [name, value] : TRY(preload_variables(present))) {
+  for (const auto& [name, value] : TRY(preload_variables(variable))) {
     ::setenv(name.c_str(), value.c_str(), 1);
   }
-  return {};
-}
-
-Result<> choose_cluster(std::optional<NodeId> wanted) {
-  const std::filesystem::path dir = std::filesystem::absolute(local::find_runtime_dir());
-  const NodeId node = TRY(local::choose_node(dir, wanted));
-  ::setenv(local::kRuntimeDirVariable, dir.c_str(), 1);
-  ::setenv(local::kNodeVariable, std::to_string(number(node)).c_str(), 1);
-  TRY(local::connect_to_manager(dir, node));
   return {};
 }
 
@@ -103,13 +89,7 @@ Result<int> become(std::optional<NodeId> wanted, bool with_sockets,
   if (with_sockets) {
     TRY(add_preload());
   }
-  std::vector<char*> argv(words.size() + 1);
-  std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
-  ::execvp(argv.front(), argv.data());
-  const int error = errno;
-  fmt::print(stderr, "porpoise: {}\n",
-             fail_errno(error, "run {}", words.front()).value().message());
-  return error == ENOENT ? 127 : 126;  // As a shell would.
+  return execute(std::move(words));
 }
 
 /// A node on this host is asked directly, so that this works without the network manager.

@@ -42,6 +42,9 @@ void add_demo_command(CLI::App& app);
 void add_local_commands(CLI::App& app);
 /// `program` is what follows "--", which the parser must not see: it would reinterpret some words.
 void add_run_command(CLI::App& app, std::optional<std::span<char*>> program);
+/// `rest` is what follows the options that count_mpirun_options() takes for ours.
+void add_mpirun_command(CLI::App& app, std::span<char*> rest);
+std::size_t count_mpirun_options(std::span<char*> words);
 void add_watch_commands(CLI::App& app);
 void declare_diag(CLI::App& diag);
 void add_test_command(CLI::App& app);

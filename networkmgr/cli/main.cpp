@@ -18,6 +18,7 @@ constexpr const char* kFooter = R"(To begin:
   porpoise local up                    start nodes 4 and 8 on this host
   porpoise run --node 8 -- PROGRAM     run a program on one of them
   porpoise run --sockets -- PROGRAM    speed up its TCP connections
+  porpoise mpirun -np 4 PROGRAM        run an MPI program on the nodes
   porpoise config init HOST...         set up a cluster of several hosts
 
 Environment:
@@ -27,10 +28,30 @@ Environment:
 
 `porpoise COMMAND --help` tells more.)";
 
+/// The words for our parser, and those for another program, which it would reinterpret.
+struct Split {
+  std::span<char*> own;
+  std::optional<std::span<char*>> others{};
+};
+
+Split split(std::span<char*> words) {
+  const std::string_view command = words.size() > 1 ? words[1] : "";
+  if (command == "mpirun") {
+    const std::size_t own = 2 + count_mpirun_options(words.subspan(2));
+    return {words.first(own), words.subspan(own)};
+  }
+  const auto dashes = std::find(words.begin(), words.end(), std::string_view("--"));
+  if (command == "run" && dashes != words.end()) {
+    return {{words.begin(), dashes}, std::span(dashes + 1, words.end())};
+  }
+  return {words};
+}
+
 void add_commands(CLI::App& app, std::optional<std::span<char*>> program) {
   add_demo_command(app);
   add_local_commands(app);
   add_run_command(app, program);
+  add_mpirun_command(app, program.value_or(std::span<char*>()));
   add_watch_commands(app);
   declare_diag(*app.add_subcommand("diag"));
   add_test_command(app);
@@ -48,10 +69,7 @@ void add_commands(CLI::App& app, std::optional<std::span<char*>> program) {
 }
 
 int run(std::span<char*> words) {
-  const auto dashes = std::find(words.begin(), words.end(), std::string_view("--"));
-  const bool runs_program =
-      dashes != words.end() && words.size() > 1 && words[1] == std::string_view("run");
-
+  const auto [own, others] = split(words);
   const bool is_diag = !words.empty() && std::string_view(words[0]).ends_with("dis_diag");
 
   CLI::App app("Porpoise, a shared-memory cluster interconnect.",
@@ -61,16 +79,14 @@ int run(std::span<char*> words) {
   if (is_diag) {
     declare_diag(app);
   } else {
-    add_commands(app,
-                 runs_program ? std::optional(std::span(dashes + 1, words.end())) : std::nullopt);
+    add_commands(app, others);
   }
   if (words.size() > 1 && words[1] == std::string_view("--complete")) {
     print_completions(app, words.subspan(2));
     return 0;
   }
   try {
-    app.parse(static_cast<int>((runs_program ? dashes : words.end()) - words.begin()),
-              words.data());
+    app.parse(static_cast<int>(own.size()), own.data());
   } catch (const CLI::RuntimeError& outcome) {
     return outcome.get_exit_code();
   } catch (const CLI::ParseError& error) {

@@ -187,6 +187,17 @@ Result<ConstBytes> Channel::peek(Timeout timeout) {
   });
 }
 
+Result<std::optional<ConstBytes>> Channel::try_peek() {
+  return Handles::with(*this, [](ChannelCore& channel) -> Result<std::optional<ConstBytes>> {
+    ConstBytes record;
+    const Step step = channel.duplex().try_peek(record);
+    if (step != Step::done && step != Step::wait) [[unlikely]] {
+      return failure_for(step);
+    }
+    return step == Step::done ? std::optional(record) : std::nullopt;
+  });
+}
+
 Result<> Channel::consume(std::optional<std::size_t> size) {
   return Handles::with(*this, [&](ChannelCore& channel) { return channel.duplex().consume(size); });
 }

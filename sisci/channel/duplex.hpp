@@ -102,6 +102,21 @@ class Duplex {
     });
   }
 
+  /// For a caller that polls. It too expects an answer to a record that was awaited.
+  [[gnu::always_inline]] Step try_peek(ConstBytes& record) noexcept {
+    const os::BiasedLock::Resident resident(in_.lock);
+    if (in_.condition == Step::wait && in_.ring.is_silent()) {
+      awaits_record_ = true;
+      return Step::wait;
+    }
+    if (std::exchange(awaits_record_, false)) {
+      out_.ring.prepare_to_send();
+    }
+    const Step step = poll();
+    record = in_.ring.record();
+    return step;
+  }
+
   std::uint64_t take_signals() noexcept {
     const os::BiasedLock::Resident resident(in_.lock);
     return in_.ring.take_signals();
@@ -177,6 +192,7 @@ class Duplex {
   std::shared_ptr<SessionCore> session_;
   Direction<ring::Sender> out_;
   Direction<ring::Receiver> in_;
+  bool awaits_record_ = false;
   std::vector<std::shared_ptr<ring::Path>> leftovers_;  // Former paths of a peer that is gone.
   const fabric::Doorbells bells_;
   const os::Clock::duration outage_limit_;

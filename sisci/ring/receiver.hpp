@@ -45,6 +45,11 @@ class Receiver {
     return true;
   }
 
+  /// True only if poll() would find nothing.
+  [[nodiscard]] bool is_silent() const noexcept {
+    return found_ == Arrival::nothing && !load_tag(cell_).announces(records_);
+  }
+
   /// Looks for the next record. The answer stays the same until that is consumed.
   Arrival poll() noexcept;
 

@@ -9,6 +9,7 @@
 #include <climits>
 #include <set>
 
+#include "sisci/local/other_hosts.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
 
@@ -62,11 +63,6 @@ std::string own_host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   ::gethostname(name.data(), HOST_NAME_MAX);
   return name.data();
-}
-
-std::string host_of(const local::OtherHost& other) {
-  const std::string host = other.address.substr(0, other.address.rfind(':'));
-  return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
 }
 
 /// Asks nobody.

@@ -1,5 +1,6 @@
 #include <porpoise/session.hpp>
 
+#include "sisci/local/other_hosts.hpp"
 #include "sisci/os/release.hpp"
 #include "sisci/session/handles.hpp"
 #include "sisci/session/node_names.hpp"
@@ -41,14 +42,8 @@ Result<LinkInfo> Session::link(AdapterNo adapter) const {
 
 Result<NodeId> Session::find_node(const std::string& name) const {
   auto& manager = TRY(Handles::require(*this))->manager();
-  std::vector<local::OtherHost> hosts;
-  for (local::ListHosts request;; request.after = hosts.back().node) {
-    const local::HostPage page = TRY(manager.ask(request));
-    if (page.hosts.empty()) {
-      return detail::node_named(name, TRY(manager.ask(local::GetStatus{})), hosts);
-    }
-    hosts.insert(hosts.end(), page.hosts.begin(), page.hosts.end());
-  }
+  const std::vector<local::OtherHost> hosts = TRY(local::list_other_hosts(manager));
+  return detail::node_named(name, TRY(manager.ask(local::GetStatus{})), hosts);
 }
 
 Result<> Session::probe(NodeId node, AdapterNo adapter) const {
