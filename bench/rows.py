@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import json
 import os
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 
@@ -255,6 +256,21 @@ def play_all(rows: list[Row], rounds: int) -> list[Outcome]:
 
 def any_missed(outcomes: list[Outcome]) -> bool:
     return any(outcome.verdict not in ("met", "") for outcome in outcomes)
+
+
+def two_cpus(wanted: str | None) -> list[str]:
+    """Fewer, if there are no two."""
+    return wanted.split(",") if wanted else list(map(str, sorted(os.sched_getaffinity(0))[:2]))
+
+
+def conclude(outcomes: list[Outcome], cpus: list[str], options: argparse.Namespace) -> int:
+    """Prints the method below the table, and returns the script's status."""
+    print(f"\n{cpu_model()}, Linux {os.uname().release}, CPUs {' and '.join(cpus)}, fabric `shm`. "
+          f"Medians of {options.rounds} rounds, with any 99th percentiles in brackets; a ratio is "
+          "the median of the rounds' ratios.")
+    if options.json:
+        options.json.write_text(json.dumps([asdict(each) for each in outcomes], indent=2) + "\n")
+    return int(options.check and any_missed(outcomes))
 
 
 def run_script(work: Callable[[], int]) -> int:

@@ -5,6 +5,8 @@
 // rank's host.
 #include <unistd.h>
 
+#include <set>
+
 #include "control/files.hpp"
 #include "networkmgr/cli/become.hpp"
 #include "networkmgr/cli/commands.hpp"
@@ -54,10 +56,23 @@ Result<std::filesystem::path> provider_dir() {
   return file.parent_path();
 }
 
-bool is_on_path(const std::string& program) {
-  return std::ranges::any_of(CLI::detail::split(variable("PATH"), ':'), [&](const auto& dir) {
-    return ::access((std::filesystem::path(dir) / program).c_str(), X_OK) == 0;
-  });
+bool is_program(const std::filesystem::path& file) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(file, ignored) && ::access(file.c_str(), X_OK) == 0;
+}
+
+/// As mpirun looks for it: in its --path, the PATH and the working directory.
+std::optional<std::string> find_program(const std::string& name) {
+  const std::string folders = name.find('/') != std::string::npos
+                                  ? "."
+                                  : variable("OMPI_exec_path") + ":" + variable("PATH") + ":.";
+  for (const std::string& folder : CLI::detail::split(folders, ':')) {
+    if (const auto file = std::filesystem::path(folder) / name;
+        !folder.empty() && is_program(file)) {
+      return file;
+    }
+  }
+  return std::nullopt;
 }
 
 void put_first(const char* name, const std::string& item) {
@@ -78,16 +93,11 @@ Result<int> become_rank(const std::optional<Nodes>& wanted, std::vector<std::str
     ::setenv("FI_LOG_LEVEL", "warn", 1);
     ::setenv("FI_LOG_PROV", "porpoise", 0);
   }
-  // mpirun also looks in the working directory.
-  if (std::string& program = words.front();
-      program.find('/') == std::string::npos && !is_on_path(program)) {
-    program.insert(0, "./");
-  }
+  words.front() = find_program(words.front()).value_or(words.front());
   return execute(std::move(words));
 }
 
-/// mpirun's list of the hosts that have the nodes, or nothing if all are on this one.
-Result<std::string> hosts_of(const std::optional<Nodes>& wanted) {
+Result<std::vector<std::string>> hosts_of(const std::optional<Nodes>& wanted) {
   const std::filesystem::path dir = local::find_runtime_dir();
   const Nodes here = TRY(local::list_nodes(dir));
   const Nodes used_here = chosen_nodes(wanted, here);
@@ -105,18 +115,28 @@ Result<std::string> hosts_of(const std::optional<Nodes>& wanted) {
   }
   Nodes all;
   std::ranges::transform(hosts, std::back_inserter(all), [](auto& each) { return each.first; });
-  std::string list;
+  std::vector<std::string> list;
   for (const NodeId node : wanted.value_or(all)) {
     if (!hosts.contains(node)) {
       return fail(Errc::no_such_node, "the cluster has no node {}; its nodes are {}", number(node),
                   nodes_text(all));
     }
-    // The star stands for as many slots as the host has cores.
-    if (const std::string item = "," + hosts[node] + ":*"; list.find(item) == std::string::npos) {
-      list += item;
+    if (std::ranges::count(list, hosts[node]) == 0) {
+      list.push_back(hosts[node]);
     }
   }
-  return list == ",localhost:*" ? "" : list.substr(1);
+  return list;
+}
+
+Result<std::string> host_list(const std::vector<std::string>& hosts) {
+  std::string list;
+  for (const std::string& host : hosts) {
+    if (host.find(':') != std::string::npos) {
+      return fail(Errc::not_supported, "mpirun takes no IPv6 address such as {}; use --host", host);
+    }
+    list += (list.empty() ? "" : ",") + host + ":*";  // As many slots as it has cores.
+  }
+  return list;
 }
 
 std::string rank_starter(const std::optional<Nodes>& wanted) {
@@ -133,36 +153,61 @@ std::string rank_starter(const std::optional<Nodes>& wanted) {
   return starter + " --";
 }
 
-bool names_a_host_file(const std::vector<std::string>& words) {
-  return std::ranges::any_of(words, [](const std::string& word) {
-    return word.starts_with('-') && (word.ends_with("-hostfile") || word.ends_with("-machinefile"));
-  });
+/// The names of the options before the program, without their dashes.
+std::set<std::string> options_among(const std::vector<std::string>& words) {
+  std::set<std::string> options;
+  for (std::size_t at = 0; at < words.size() && !find_program(words[at]); ++at) {
+    if (const std::string& word = words[at]; word.starts_with('-')) {
+      options.insert(word.substr(word.starts_with("--") ? 2 : 1));
+      at += word.ends_with("mca") ? 2U : 0U;  // Its value may be a program too.
+    }
+  }
+  return options;
 }
 
-Result<int> launch(const std::optional<Nodes>& wanted, std::vector<std::string> words) {
+/// mpirun passes only its own variables on to other hosts.
+std::vector<std::string> forwarding_options() {
+  std::vector<std::string> words;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (const std::string_view text = *entry;
+        text.starts_with("FI_PORPOISE_") || text.starts_with("FI_LOG_")) {
+      words.insert(words.end(), {"-x", std::string(text.substr(0, text.find('=')))});
+    }
+  }
+  return words;
+}
+
+void set_default(const std::string& setting, const std::string& value) {
+  ::setenv(("OMPI_MCA_" + setting).c_str(), value.c_str(), 0);
+}
+
+Result<int> launch(const std::optional<Nodes>& wanted, const std::vector<std::string>& words) {
   TRY(provider_dir());
-  const std::string hosts = TRY(hosts_of(wanted));
-  if (!is_on_path("mpirun")) {
+  const std::vector<std::string> hosts = TRY(hosts_of(wanted));
+  if (!find_program("mpirun")) {
     return fail(Errc::not_found, "mpirun is not on the PATH; install Open MPI (openmpi-bin)");
   }
-  std::map<std::string, std::string> settings{{"pml", "cm"},
-                                              {"mtl", "ofi"},
-                                              {"mtl_ofi_provider_include", "porpoise"},
-                                              {"osc", "sm,pt2pt"},
-                                              {"rmaps_base_oversubscribe", "1"}};
-  if (!hosts.empty() && !names_a_host_file(words)) {
-    settings["orte_default_dash_host"] = hosts;
-    settings["rmaps_base_mapping_policy"] = "node";
-  }
-  for (const auto& [name, value] : settings) {
-    ::setenv(("OMPI_MCA_" + name).c_str(), value.c_str(), 0);
-  }
-  ::setenv("OMPI_MCA_orte_fork_agent", rank_starter(wanted).c_str(), 1);
-  if (hosts.empty()) {
+  const auto has = [options = options_among(words)](auto... names) {
+    return (options.contains(names) || ...);
+  };
+  if (hosts == std::vector<std::string>{"localhost"}) {
     TRY(choose_cluster(wanted ? std::optional(wanted->front()) : std::nullopt));
+  } else if (!has("H", "host", "hostfile", "machinefile", "rf", "rankfile")) {
+    set_default("orte_default_dash_host", TRY(host_list(hosts)));
+    set_default("rmaps_base_mapping_policy", "node");
   }
-  words.insert(words.begin(), "mpirun");
-  return execute(std::move(words));
+  if (!has("nooversubscribe")) {
+    set_default("rmaps_base_oversubscribe", "1");
+  }
+  set_default("pml", "cm");
+  set_default("mtl", "ofi");
+  set_default("mtl_ofi_provider_include", "porpoise");
+  set_default("osc", "sm,pt2pt");
+  ::setenv("OMPI_MCA_orte_fork_agent", rank_starter(wanted).c_str(), 1);
+  std::vector<std::string> command = forwarding_options();
+  command.insert(command.begin(), "mpirun");
+  command.insert(command.end(), words.begin(), words.end());
+  return execute(std::move(command));
 }
 
 }  // namespace
@@ -193,8 +238,7 @@ void add_mpirun_command(CLI::App& app, std::span<char*> rest) {
     if (words.empty()) {
       throw CLI::RequiredError("A PROGRAM to run");
     }
-    return as_rank->count() != 0 ? become_rank(*nodes, std::move(words))
-                                 : launch(*nodes, std::move(words));
+    return as_rank->count() != 0 ? become_rank(*nodes, std::move(words)) : launch(*nodes, words);
   });
 }
 

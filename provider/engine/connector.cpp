@@ -14,6 +14,7 @@ constexpr WaitSet::Key kListenerKey = 0;
 
 // A port is missing for a moment after its node manager has restarted.
 constexpr os::Clock::duration kPatienceWithPorts = 2s;
+constexpr os::Clock::duration kLongCall = 30s;
 constexpr os::Clock::duration kShortestPause = 2ms;
 constexpr os::Clock::duration kLongestPause = 250ms;
 
@@ -171,7 +172,7 @@ void Connector::work_on(Job job, Lock& lock) {
     return;
   }
   lock.unlock();
-  Result<Channel> channel = call(job.peer);
+  Result<Channel> channel = call(job);
   lock.lock();
   if (peers_[job.peer] == Stage::settled) {
     return;
@@ -182,11 +183,16 @@ void Connector::work_on(Job job, Lock& lock) {
   job.pause = std::clamp(2 * job.pause, kShortestPause, kLongestPause);
   const os::Deadline due = os::Clock::now() + job.pause;
   jobs_.emplace(due, std::move(job));
+  job_added_.notify_all();  // This worker may take a long job first.
 }
 
-Result<Channel> Connector::call(const Address& peer) {
-  Channel channel = TRY(Channel::connect(
-      session_, peer.node, peer.port, {.max_message = kLargestRecord, .outage_limit = patience_}));
+Result<Channel> Connector::call(Job& job) {
+  const Address& peer = job.peer;
+  // Each call that a stopped peer misses holds memory until it runs again, so those are long.
+  const Timeout wait = job.failing_with == Errc::timed_out ? Timeout(kLongCall) : kNoWait;
+  Channel channel = TRY(
+      Channel::connect(session_, peer.node, peer.port,
+                       {.wait = wait, .max_message = kLargestRecord, .outage_limit = patience_}));
   TRY(channel.send(bytes_of(Hello{address_, peer})));
   const Verdict verdict = TRY(await_verdict(channel));
   if (verdict.version != kProtocolVersion) {
@@ -198,6 +204,7 @@ Result<Channel> Connector::call(const Address& peer) {
     case Verdict::Word::welcome:
       return channel;
     case Verdict::Word::crossed:
+      job.has_met_silence = false;
       return fail(Errc::refused, "it takes no channel from this endpoint");
     default:
       return fail(Errc::not_found, "it has been closed, and another endpoint has its port");
@@ -221,11 +228,13 @@ bool Connector::is_worth_retrying(Job& job, Errc code) const {
   }
   switch (code) {
     case Errc::timed_out:  // The peer is stopped, which is slow and not dead.
+      job.has_met_silence = true;
       return true;
+    case Errc::refused:  // In the end its node takes no more calls for it.
+      return job.has_met_silence || now - job.failing_since < patience_;
     case Errc::link_down:
     case Errc::no_node_manager:
     case Errc::node_unreachable:
-    case Errc::refused:
       return now - job.failing_since < patience_;
     case Errc::not_found:
     case Errc::closed:

@@ -58,6 +58,7 @@ class Connector {
     std::optional<Errc> failing_with{};
     os::Deadline failing_since{};
     os::Clock::duration pause{};
+    bool has_met_silence = false;
   };
 
   using Lock = std::unique_lock<std::mutex>;
@@ -71,7 +72,7 @@ class Connector {
   Result<> add_job(Job job);
   void work();
   void work_on(Job job, Lock& lock);
-  Result<Channel> call(const Address& peer);
+  Result<Channel> call(Job& job);
   Result<Verdict> await_verdict(Channel& channel);
   [[nodiscard]] bool is_worth_retrying(Job& job, Errc code) const;
   void settle(News news);

@@ -88,7 +88,9 @@ int Engine::transmit(const Order& order, Buffers buffers, fi_addr_t to) {
 [[gnu::noinline]] int Engine::transmit_later(Link& link, const Order& order, Buffers buffers) {
   const bool injects = (order.flags & FI_INJECT) != 0;
   if (link.fault() && injects && order.context == nullptr) {
-    return -link.fault()->number;
+    // Open MPI leaves a synchronous send's receive behind on its stack if the call fails, so it
+    // must first have had the chance to read that receive's failure.
+    return std::exchange(link.has_unread_failure, false) ? -FI_EAGAIN : -link.fault()->number;
   }
   if (link.fault()) {
     commons_.ledger.report_failure(order, *link.fault());
@@ -124,6 +126,7 @@ int Engine::receive(const Order& order, Buffers buffers, fi_addr_t from) {
     redeem(*arrival, *receive);
   } else if (link != nullptr && link->fault()) [[unlikely]] {
     commons_.ledger.fail(*receive, *link->fault());
+    link->has_unread_failure = true;
   } else {
     commons_.matcher.post(*receive, source);
   }

@@ -62,7 +62,10 @@ void Ledger::report_success(const Order& order) {
 }
 
 void Ledger::report_failure(const Order& order, Fault fault) {
-  if (Completions* queue = (order.flags & FI_RECV) != 0 ? bindings_.receive : bindings_.transmit) {
+  // Nobody waits for such a send, and Open MPI would follow the null context of its entry.
+  const bool is_anonymous = (order.flags & (FI_SEND | FI_COMPLETION)) == FI_SEND && !order.context;
+  Completions* const queue = (order.flags & FI_RECV) != 0 ? bindings_.receive : bindings_.transmit;
+  if (queue != nullptr && !is_anonymous) {
     fi_cq_tagged_entry fields = fields_of(order);
     fields.tag = (order.flags & FI_TAGGED) != 0 ? order.name : 0;
     queue->push(fields, {std::move(fault)});

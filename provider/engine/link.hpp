@@ -63,6 +63,9 @@ class Link {
   /// Set from then on.
   [[nodiscard]] const std::optional<Fault>& fault() const noexcept { return fault_; }
 
+  /// Set when a receive fails at once, for whoever must have that read before failing a call.
+  bool has_unread_failure = false;
+
   [[nodiscard]] bool waits_for_room() const noexcept { return waits_for_room_; }
   [[nodiscard]] const Channel& channel() const noexcept { return *channel_; }
   [[nodiscard]] Source& source() const noexcept { return source_; }
@@ -96,7 +99,7 @@ class Link {
   Sent send_offer(Operation& send);
   Sent send_write(Operation& write);
   void after_sending(Operation& request);
-  void finish_send(Operation& send);
+  void finish_offer(Operation& send);
   void await(Operation& operation, std::size_t bytes);
   Sent pay(Debt& debt);
   Sent put_answer(Debt& debt, Buffers from, std::size_t size);
@@ -110,7 +113,9 @@ class Link {
   void fill(Operation& receive, const Envelope& envelope, ConstBytes bytes);
   void pull(Operation& receive, const Envelope& envelope, std::uint64_t offer);
   bool take_rare(const Record& record);
+  [[nodiscard]] Operation* offer_at(std::uint64_t number) const noexcept;
   bool take_pull(const Header& header);
+  bool take_receipt(const Header& header);
   bool take_write(ConstBytes bytes);
   bool take_answer(const Record& record);
   bool take_credit(const Header& header);
@@ -125,10 +130,10 @@ class Link {
   bool waits_for_room_ = false;
 
   Fifo<Operation> requests_;  // Sends, reads and writes, in the program's order.
-  Fifo<Operation> errands_;   // Pulls and confirmations, which must not wait behind those.
+  Fifo<Operation> errands_;   // Pulls and receipts, which must not wait behind those.
   Fifo<Operation> awaited_;   // In the order of their answers.
   Fifo<Debt> debts_;
-  std::vector<Operation*> offers_;  // By number; null where free.
+  std::vector<Operation*> offers_;  // By number; null while free, or a debt.
   std::vector<std::size_t> free_offers_;
   std::optional<Inflow> inflow_;
 

@@ -49,7 +49,9 @@ Link::Taken Link::take_message(const Record& record) {
   const Header& header = record.header;
   const bool offered = header.kind == Kind::offer;
   const std::size_t cost = kEnvelopeCost + record.payload.size();
-  if (!window_.admits(cost) || (offered && !record.payload.empty())) [[unlikely]] {
+  const bool confirms = (header.flags & kConfirm) != 0;
+  if (!window_.admits(cost) || (offered ? !record.payload.empty() : confirms && !owe({})))
+      [[unlikely]] {
     return Taken::nonsense;
   }
   const bool tagged = (header.flags & kTagged) != 0;
@@ -57,7 +59,8 @@ Link::Taken Link::take_message(const Record& record) {
                           .data = header.data(),
                           .size = offered ? header.size : record.payload.size(),
                           .tagged = tagged,
-                          .has_data = (header.flags & kHasData) != 0};
+                          .has_data = (header.flags & kHasData) != 0,
+                          .wants_confirmation = confirms};
   Operation* const receive = commons_.matcher.take_receive(source_, envelope);
   if (receive == nullptr) {
     keep(record, envelope);
@@ -108,6 +111,7 @@ void Link::fill(Operation& receive, const Envelope& envelope, ConstBytes bytes) 
 void Link::pull(Operation& receive, const Envelope& envelope, std::uint64_t offer) {
   receive.envelope = envelope;
   receive.order.place = offer;
+  receive.has_crossed = false;
   errands_.push(receive);
 }
 
@@ -122,8 +126,8 @@ void Link::pull(Operation& receive, const Envelope& envelope, std::uint64_t offe
       return !std::exchange(inflow_, Inflow{header}) && take_write(record.payload);
     case Kind::more:
       return inflow_ && take_write(record.payload);
-    case Kind::confirm:
-      return owe({});
+    case Kind::receipt:
+      return take_receipt(header);
     case Kind::answer:
       return take_answer(record);
     case Kind::credit:
@@ -133,14 +137,27 @@ void Link::pull(Operation& receive, const Envelope& envelope, std::uint64_t offe
   }
 }
 
+Operation* Link::offer_at(std::uint64_t number) const noexcept {
+  return number < offers_.size() ? offers_[number] : nullptr;
+}
+
 bool Link::take_pull(const Header& header) {
-  Operation* const send = header.place < offers_.size() ? offers_[header.place] : nullptr;
-  if (send == nullptr || header.size > send->order.size || !owe({.send = send})) {
+  Operation* const send = offer_at(header.place);
+  if (send == nullptr || send->has_crossed || header.size > send->order.size ||
+      !owe({.send = send})) {
     return false;
   }
   offers_[header.place] = nullptr;
   send->start_stage(header.size);
-  free_offers_.push_back(header.place);
+  return true;
+}
+
+bool Link::take_receipt(const Header& header) {
+  Operation* const send = offer_at(header.place);
+  if (send == nullptr || !send->has_crossed) {
+    return false;
+  }
+  finish_offer(*send);
   return true;
 }
 
@@ -195,6 +212,9 @@ bool Link::take_answer(const Record& record) {
     commons_.ledger.fail(awaited_.pop(), fault_of(refusal));
   } else if (operation.moved != operation.wanted) {
     return false;
+  } else if (operation.is(FI_RECV) && operation.envelope.wants_confirmation) {
+    operation.has_crossed = true;
+    errands_.push(awaited_.pop());
   } else if (operation.is(FI_RECV)) {
     commons_.ledger.deliver(awaited_.pop(), operation.envelope, source_.address);
   } else {

@@ -16,13 +16,15 @@ constexpr std::uint16_t kPaddedHeader = 64;
 constexpr int kRoundsPerFlush = 16;
 
 constexpr std::uint64_t kConfirmed = FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE;
+constexpr std::uint64_t kAnswered = FI_READ | FI_WRITE | kConfirmed;
 
 Header header_for(Kind kind, const Order& order) noexcept {
   const bool has_data = (order.flags & FI_REMOTE_CQ_DATA) != 0;
   const std::uint64_t data = has_data ? order.data : 0;
   return {.kind = kind,
           .flags = static_cast<std::uint8_t>(((order.flags & FI_TAGGED) != 0 ? kTagged : 0) |
-                                             (has_data ? kHasData : 0)),
+                                             (has_data ? kHasData : 0) |
+                                             ((order.flags & kConfirmed) != 0 ? kConfirm : 0)),
           .data_low = static_cast<std::uint32_t>(data),
           .name = order.name,
           .data_high = data >> 32};
@@ -147,14 +149,21 @@ bool Link::send_credit() {
 }
 
 bool Link::send_errand() {
-  if (errands_.empty() || awaited_.size() == kMostAwaited) {
+  if (errands_.empty()) {
     return false;
   }
-  const Operation& errand = errands_.front();
-  const bool pulls = errand.is(FI_RECV);
-  const std::size_t bytes = pulls ? std::min(errand.order.size, errand.envelope.size) : 0;
-  if (!put(pulls ? Header{.kind = Kind::pull, .size = bytes, .place = errand.order.place}
-                 : Header{.kind = Kind::confirm})) {
+  const Operation& receive = errands_.front();
+  if (receive.has_crossed) {
+    // Only then is the program told, since it may make no call afterwards.
+    if (!put({.kind = Kind::receipt, .place = receive.order.place})) {
+      return false;
+    }
+    commons_.ledger.deliver(errands_.pop(), receive.envelope, source_.address);
+    return true;
+  }
+  const std::size_t bytes = std::min(receive.order.size, receive.envelope.size);
+  if (awaited_.size() == kMostAwaited ||
+      !put({.kind = Kind::pull, .size = bytes, .place = receive.order.place})) {
     return false;
   }
   await(errands_.pop(), bytes);
@@ -170,14 +179,14 @@ bool Link::send_request() {
 }
 
 Link::Sent Link::advance(Operation& request) {
-  if (request.is(FI_SEND)) {
-    if (request.order.size > eager_size_) {
-      return send_offer(request);
-    }
-    return put_message(request.order, request.buffers()) ? Sent::all : Sent::nothing;
+  if (request.is(FI_SEND) && request.order.size > eager_size_) {
+    return send_offer(request);
   }
-  if (awaited_.size() == kMostAwaited) {
+  if (request.is(kAnswered) && awaited_.size() == kMostAwaited) {
     return Sent::nothing;
+  }
+  if (request.is(FI_SEND)) {
+    return put_message(request.order, request.buffers()) ? Sent::all : Sent::nothing;
   }
   if (request.is(FI_WRITE)) {
     return send_write(request);
@@ -211,17 +220,22 @@ Link::Sent Link::send_write(Operation& write) {
 }
 
 void Link::after_sending(Operation& request) {
-  if (!request.is(FI_SEND)) {
-    await(request, request.is(FI_READ) ? request.order.size : 0);
-  } else if (request.order.size > eager_size_) {
+  if (request.is(FI_SEND) && request.order.size > eager_size_) {
     offers_[request.order.place] = &request;
+  } else if (request.is(kAnswered)) {
+    await(request, request.is(FI_READ) ? request.order.size : 0);
   } else {
-    finish_send(request);
+    commons_.ledger.succeed(request);
   }
 }
 
-void Link::finish_send(Operation& send) {
-  send.is(kConfirmed) ? errands_.push(send) : commons_.ledger.succeed(send);
+void Link::finish_offer(Operation& send) {
+  const bool awaits_receipt = send.is(kConfirmed) && !std::exchange(send.has_crossed, true);
+  offers_[send.order.place] = awaits_receipt ? &send : nullptr;
+  if (!awaits_receipt) {
+    free_offers_.push_back(send.order.place);
+    commons_.ledger.succeed(send);
+  }
 }
 
 void Link::await(Operation& operation, std::size_t bytes) {
@@ -234,7 +248,7 @@ bool Link::send_answer() {
   if (sent == Sent::all) {
     Debt& debt = debts_.pop();
     if (debt.send != nullptr) {
-      finish_send(*debt.send);
+      finish_offer(*debt.send);
     } else if (debt.read && debt.refusal == Refusal::none) {
       fi_cq_tagged_entry fields{};
       fields.flags = FI_RMA | FI_REMOTE_READ;

@@ -32,6 +32,7 @@ struct Envelope {
   std::size_t size = 0;
   bool tagged = false;
   bool has_data = false;
+  bool wants_confirmation = false;
 };
 
 struct Operation {
@@ -43,6 +44,7 @@ struct Operation {
   Envelope envelope;       ///< Of the offer that a receive has matched.
   std::size_t wanted = 0;  ///< The bytes to move in this stage.
   std::size_t moved = 0;
+  bool has_crossed = false;  ///< Of an offer: only its receipt is still to come, or to go.
 
   [[nodiscard]] Buffers buffers() const noexcept { return {buffer_list.data(), buffer_count}; }
   [[nodiscard]] bool is(std::uint64_t flag) const noexcept { return (order.flags & flag) != 0; }
@@ -50,6 +52,7 @@ struct Operation {
   void start_stage(std::size_t bytes) noexcept {
     wanted = bytes;
     moved = 0;
+    has_crossed = false;
   }
 };
 

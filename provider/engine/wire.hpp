@@ -42,8 +42,8 @@ struct Verdict {
   Word word{};
 };
 
-/// A record is a Header, or the start of one, and then its payload. Each pull, read, write and
-/// confirm gets an answer, in order.
+/// A record is a Header, or the start of one, and then its payload. Each pull, read and write, and
+/// each message with kConfirm, gets an answer, in order.
 enum class Kind : std::uint8_t {
   message = 1,  ///< A whole message with the tag `name`.
   offer,        ///< Announces a message of `size` bytes, which the sender keeps as number `place`.
@@ -51,7 +51,7 @@ enum class Kind : std::uint8_t {
   read,         ///< Asks for `size` bytes at `place` in the region with the key `name`.
   write,        ///< Has the first of `size` bytes for there.
   more,         ///< Has the next bytes of that write.
-  confirm,      ///< Asks only for the answer.
+  receipt,      ///< Says that the bytes of offer number `place`, which had kConfirm, are there.
   answer,       ///< Has the next bytes asked for. In the last one, `name` is a Refusal.
   credit,       ///< Gives back `name` bytes of the window.
 };
@@ -60,6 +60,7 @@ constexpr std::uint8_t kTagged = 1;
 constexpr std::uint8_t kHasData = 2;  ///< Remote completion data.
 constexpr std::uint8_t kLast = 4;     ///< Of an answer.
 constexpr std::uint8_t kCrowded = 8;  ///< With credit: offer all but the shortest messages.
+constexpr std::uint8_t kConfirm = 16;
 
 enum class Refusal : std::uint8_t { none, unknown_key, forbidden, out_of_range };
 

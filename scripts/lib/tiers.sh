@@ -69,11 +69,11 @@ tier_aarch64() {
   qemu-aarch64 "$build/copy_check"
 }
 
-tier guests "The contract suite, the driver, failover, UDP and dis0, between QEMU guests" \
+tier guests "The contract suite, the driver, failover, UDP, dis0 and MPI, between QEMU guests" \
   "${guest_packages[@]}"
 tier_guests() {
   build_preset release
-  tests/guests/run contract_test.TwoGuests ip_test \
+  tests/guests/run contract_test.TwoGuests ip_test mpi_test \
     management_test.Management.test_a_checked_channel_rides_out_pulled_cables_and_silent_failures
 }
 

@@ -1,7 +1,5 @@
 #include "supersockets/preload/epolling.hpp"
 
-#include <pthread.h>
-
 #include <climits>
 
 #include "supersockets/preload/mail.hpp"
@@ -237,9 +235,7 @@ int serve_epoll_wait(const EpollWait& call, const std::function<int()>& in_kerne
       call.room > INT_MAX / static_cast<int>(sizeof(epoll_event))) {
     return in_kernel();
   }
-  if (has_threads()) {
-    ::pthread_testcancel();
-  }
+  heed_cancellation();
   std::optional<long> result;
   Duration timeout = call.timeout;
   {

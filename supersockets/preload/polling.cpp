@@ -252,9 +252,7 @@ std::optional<long> run_select(const SelectSets& sets, Duration timeout, const s
 
 template <class Run>
 std::optional<long> in_waiting_section(const sigset_t* mask, Run run) {
-  if (has_threads()) {
-    ::pthread_testcancel();
-  }
+  heed_cancellation();
   std::optional<long> result;
   in_section([&] { result = run(); });
   if (result == -EINTR) {

@@ -2,7 +2,10 @@
 // Unless they say otherwise, these are called inside a section, with no lock held.
 #pragma once
 
+#include <pthread.h>
+
 #include "supersockets/preload/epoll_set.hpp"
+#include "supersockets/preload/thread.hpp"
 #include "supersockets/reason.hpp"
 
 namespace porpoise::sockets {
@@ -22,6 +25,22 @@ bool is_borrowed() noexcept;
 
 /// Keeps the descriptor's socket, if it is one that we know, on TCP for good.
 void pin_socket(int fd, Reason reason);
+
+/// In such a child, does that. Returns whether it is one, so that the call is the kernel's.
+inline bool pin_if_borrowed(int fd) {
+  if (self.maybe_borrowed && is_borrowed()) [[unlikely]] {
+    pin_socket(fd, Reason::inherited);
+    return true;
+  }
+  return false;
+}
+
+/// Before a section, in a call that is a cancellation point.
+inline void heed_cancellation() {
+  if (has_threads()) {
+    ::pthread_testcancel();
+  }
+}
 
 /// Keeps the sockets in the descriptor's epoll set, if it is one, on TCP while they are in it.
 void expose_set(int fd);

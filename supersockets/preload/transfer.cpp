@@ -1,7 +1,5 @@
 #include "supersockets/preload/transfer.hpp"
 
-#include <pthread.h>
-
 #include "supersockets/preload/mail.hpp"
 #include "supersockets/preload/movement.hpp"
 #include "supersockets/preload/process.hpp"
@@ -66,12 +64,9 @@ long serve_locked(StreamSocket& socket, const Request& request) {
 }  // namespace
 
 long serve(int fd, const Request& request, KernelErrand& errand) {
-  if (has_threads()) {
-    ::pthread_testcancel();
-  }
+  heed_cancellation();
   const Section section;
-  if (self.maybe_borrowed && is_borrowed()) [[unlikely]] {
-    pin_socket(fd, Reason::inherited);
+  if (pin_if_borrowed(fd)) {
     return kAskKernel;
   }
   attend();

@@ -119,6 +119,16 @@ TEST_P(Messages, CanBeReadInPlaceAndConsumedInParts) {
   EXPECT_TRUE(same_bytes(ok(receive(ours)), pattern(50, 2)));
 }
 
+TEST_P(Messages, CanBePeekedAtWithoutWaiting) {
+  EXPECT_FALSE(ok(ours.try_peek()));
+  send(theirs, pattern(8, 1));
+  ok(theirs.call([](Channel& own) { return own.close(); }));
+  ASSERT_TRUE(eventually([&] { return ok(ours.try_peek()).has_value(); }));
+  EXPECT_TRUE(same_bytes(ok(ours.try_peek()).value(), pattern(8, 1)));
+  ok(ours.consume());
+  EXPECT_FAILS(ours.try_peek(), Errc::closed);
+}
+
 TEST_P(Streams, CarryFarMoreThanTheRingHoldsInPiecesOfAnySize) {
   static constexpr std::size_t kTotal = 2 * kMiB + 1;
   const auto writer = theirs.start([](Channel& channel) {

@@ -44,6 +44,12 @@ class Package(InstalledTree):
         found = re.search(r"libsisci\S* => (.*) \(", self.call("ldd", self.porpoise))
         self.assertEqual(Path(found[1]).resolve(), self.library.resolve())
 
+    def test_libfabric_loads_the_provider_and_a_rank_is_led_to_it(self):
+        self.start_cluster()
+        found = self.call(self.porpoise, "mpirun", "--nodes=8", "--allow-run-as-root", "-np", "1",
+                          "fi_info", "-p", "porpoise")
+        self.assertIn("domain: node8", found)
+
     def test_the_licence_is_installed(self):
         self.assertIn("MIT", (self.prefix / "share/doc/porpoise/LICENSE").read_text())
 

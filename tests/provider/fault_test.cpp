@@ -58,6 +58,7 @@ TEST_F(FiFaults, AKilledPeerFailsAllThatDependsOnItAndNothingElse) {
   must_work(near.receive_with(FI_PEEK, 9, id(10), {}, 0));
   await_failures(4);
   EXPECT_EQ(failed, (std::set<std::uintptr_t>{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}));
+  EXPECT_EQ(fi_tinject(near.ep.get(), nullptr, 0, 0, 1), -FI_EAGAIN);
   EXPECT_EQ(fi_tinject(near.ep.get(), nullptr, 0, 0, 1), -FI_ECONNRESET);
 
   near.receive(buffer, 2, nullptr, 0, 0);
@@ -184,13 +185,14 @@ TEST_F(FiForgery, EachBreachOfTheProtocolCutsThatPeerOff) {
       {record({.kind = Kind::message, .length = 17})},
       {record({.kind = Kind::offer}, 1)},
       {record({.kind = Kind::pull, .place = 5})},
+      {record({.kind = Kind::receipt})},
       {record({.kind = Kind::more})},
       {record({.kind = Kind::write, .size = 1}, 2)},
       {record({.kind = Kind::write, .size = 1}), record({.kind = Kind::write})},
       {record({.kind = Kind::answer})},
       {record({.kind = Kind::credit, .name = 1})},
       std::vector(200, record({.kind = Kind::message}, 60 * kKiB)),
-      std::vector(2000, record({.kind = Kind::confirm}))};
+      std::vector(2000, record({.kind = Kind::read}))};
   for (const auto& records : breaches) {
     SCOPED_TRACE(forgeries);
     Channel channel = forge();

@@ -197,6 +197,23 @@ TEST_F(FiMessages, ConfirmedOnesCompleteOnlyOnceTheReceiverHasLooked) {
   }
 }
 
+TEST_F(FiMessages, AreConfirmedByTheTimeThatTheReceiverSeesThem) {
+  connect();
+  for (const std::size_t size : {8UL, kLong}) {
+    Buffer message = pattern(size, 1);
+    const iovec piece{message.data(), size};
+    const fi_msg_tagged call{&piece, nullptr, 1, 0, 1, 0, id(1), 0};
+    must_work(fi_tsendmsg(near.ep.get(), &call, FI_DELIVERY_COMPLETE));
+    fi_cq_read(far.cq.get(), nullptr, 0);
+    far.receive(message, 1);
+    near.poll();
+    EXPECT_TRUE(size == 8 || near.done.empty());
+    Done entry{};
+    EXPECT_EQ(fi_cq_read(far.cq.get(), &entry, 1), 1);
+    EXPECT_EQ(near.next().id(), 1U);
+  }
+}
+
 // With one sender, which receive gets which message does not depend on timing.
 TEST_F(FiMessages, MatchAsAModelSaysForRandomTagsWildcardsSizesAndTiming) {
   constexpr std::size_t kCount = 400;

@@ -236,10 +236,18 @@ static void death(void) {
   uint64_t* words = make_words(100000, 0);
   rotate(1, 0, 0);
   if (rank == ranks - 1) {
+    MPI_Request request;
+    MPI_Issend(words, 1, MPI_UINT64_T, 0, 2, WORLD, &request);
     raise(SIGKILL);
   }
   CHECK(MPI_Recv(words, 1, MPI_UINT64_T, ranks - 1, 1, WORLD, MPI_STATUS_IGNORE) != MPI_SUCCESS);
   CHECK(MPI_Send(words, 100000, MPI_UINT64_T, ranks - 1, 1, WORLD) != MPI_SUCCESS);
+  CHECK(MPI_Ssend(words, 1, MPI_UINT64_T, ranks - 1, 1, WORLD) != MPI_SUCCESS);
+  if (rank == 0) {
+    CHECK(MPI_Recv(words, 1, MPI_UINT64_T, ranks - 1, 2, WORLD, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  }
+  int is_there = 0;
+  MPI_Iprobe(MPI_ANY_SOURCE, 3, WORLD, &is_there, MPI_STATUS_IGNORE);
   printf("rank %d was told\n", rank);
   fflush(stdout);
   _exit(0);

@@ -124,7 +124,10 @@ class Mpi(isolated.Case):
         shutil.copy(shutil.which("printf"), self.home / "own-printf")
         self.assertEqual(self.mpirun("-np", 1, "own-printf", "[%s]", "a b", "--nodes", "--help",
                                      "$x", cwd=self.home), "[a b][--nodes][--help][$x]")
+        self.assertEqual(self.mpirun("--path", self.home, "-np", 1, "own-printf", "x"), "x")
         self.mpirun("-np", 1, "sh", "-c", "exit 7", status=7)
+        self.assertIn("not enough slots",
+                      self.mpirun("--nooversubscribe", "-np", 4096, "true", status=1))
 
     def test_mistakes_are_explained_before_any_rank_starts(self):
         self.assertIn("porpoise local up", self.mpirun("-np", 1, "true", status=1))

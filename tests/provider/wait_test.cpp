@@ -5,6 +5,7 @@ namespace porpoise::test {
 namespace {
 
 constexpr int kLongWait = static_cast<int>(kPatience.count());
+constexpr std::size_t kThreadedMessages = 600;
 
 struct FiWaits : Provider, Pair {
   FiWaits()
@@ -104,34 +105,38 @@ TEST_F(FiWaits, SelectiveCompletionReportsOnlyWhatAsksOrFails) {
   EXPECT_EQ(fi_cntr_read(quiet.counter.get()), 2U);
 }
 
-/// Each thread has a tag, and sleeps on the one queue for whichever completion comes.
-void exchange_in_threads(const Station& station, bool sends) {
-  constexpr std::uint64_t kThreads = 4;
-  std::array<std::atomic<bool>, kThreads> finished{};
-  const auto await = [&](std::uint64_t tag) {
-    for (Done entry{}; !finished.at(tag).exchange(false);) {
-      if (fi_cq_sread(station.cq.get(), &entry, 1, nullptr, 1) == 1) {
-        finished.at(entry.id()) = true;
-      }
-    }
-  };
+/// Four threads each start an operation, and then sleep for whichever completion comes.
+void in_four_threads(const Station& station, const std::function<void(std::size_t)>& start,
+                     const std::function<void(const Done&)>& check) {
   std::vector<std::jthread> threads;
-  for (std::uint64_t tag = 0; tag < kThreads; ++tag) {
-    threads.push_back(in_background([&, tag] {
-      for (std::size_t round = 0; round < 150; ++round) {
-        const Buffer message = pattern(round * round * 3, tag + round);
-        Buffer buffer(message.size());
-        sends ? station.send(message, tag, id(tag)) : station.receive(buffer, tag, id(tag));
-        await(tag);
-        ASSERT_TRUE(sends || same_bytes(buffer, message));
+  for (std::size_t first = 0; first < 4; ++first) {
+    threads.push_back(in_background([&, first] {
+      for (std::size_t index = first; index < kThreadedMessages; index += 4) {
+        start(index);
+        Done entry{};
+        ASSERT_LT(time_of([&] { fi_cq_sread(station.cq.get(), &entry, 1, nullptr, kLongWait); }),
+                  kPatience);
+        check(entry);
       }
     }));
   }
 }
 
 TEST_F(FiWaits, ThreadsShareAnEndpointAndItsQueue) {
-  const auto senders = in_background([&] { exchange_in_threads(near, true); });
-  exchange_in_threads(far, false);
+  const Buffer all = pattern(101 * kThreadedMessages, 1);
+  std::vector<Buffer> buffers(kThreadedMessages, Buffer(all.size()));
+  const auto senders = in_background([&] {
+    in_four_threads(
+        near,
+        [&](std::size_t index) { near.send(std::span(all).subspan(index, 100 * index), index); },
+        [](const Done& sent) { EXPECT_EQ(sent.flags, FI_TAGGED | FI_SEND); });
+  });
+  in_four_threads(
+      far, [&](std::size_t index) { far.receive(buffers[index], 0, id(index), ~0UL); },
+      [&](const Done& got) {
+        EXPECT_EQ(std::tuple(got.flags, got.len), std::tuple(FI_TAGGED | FI_RECV, 100 * got.tag));
+        EXPECT_TRUE(has_pattern(std::span(buffers[got.id()]).first(got.len), 1, got.tag));
+      });
 }
 
 }  // namespace

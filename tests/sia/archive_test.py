@@ -72,7 +72,8 @@ class Archive(archives.Case):
         self.assertIn("with no services and no modules", said)
         self.assertIn("1 pair passed", said)
         for name in ("include/sisci_api.h", "include/dis/dis_types.h", "lib64/libsisci.so",
-                     "lib/libsupersockets.so", "share/man/man1/porpoise.1"):
+                     "lib/libsupersockets.so", "lib/libfabric/libporpoise-fi.so",
+                     "share/man/man1/porpoise.1"):
             self.assertTrue((prefix / name).exists(), name)
         (prefix / "lib/libsupersockets.so").unlink()
         setup("--install-node")

@@ -1,7 +1,5 @@
 #include "supersockets/preload/datagram/calls.hpp"
 
-#include <pthread.h>
-
 #include "supersockets/preload/process.hpp"
 
 namespace porpoise::sockets {
@@ -10,12 +8,9 @@ namespace {
 /// Runs `act` on the socket in a section, after whatever is due. Returns what it does.
 template <class Act>
 [[gnu::always_inline]] inline long with_datagram_socket(int fd, Act act) {
-  if (has_threads()) {
-    ::pthread_testcancel();
-  }
+  heed_cancellation();
   const Section section;
-  if (self.maybe_borrowed && is_borrowed()) [[unlikely]] {
-    pin_socket(fd, Reason::inherited);
+  if (pin_if_borrowed(fd)) {
     return kAskKernel;
   }
   if (broker->descriptor() >= 0) {
