@@ -58,8 +58,8 @@ inline std::shared_ptr<grpc::Channel> local_channel(const os::SocketDirectory& d
   if (auto socket = dir.connect(name, SOCK_STREAM)) {
     return grpc::CreateCustomInsecureChannelFromFd("localhost", socket->release(), arguments);
   }
-  return grpc::CreateCustomChannel(unix_address(dir, name), grpc::InsecureChannelCredentials(),
-                                   arguments);
+  // All its calls fail alike. One that got through later would keep a second connection open.
+  return grpc::CreateCustomChannel("unix:/dev/null", grpc::InsecureChannelCredentials(), arguments);
 }
 
 /// The server must show a certificate that has `name`.

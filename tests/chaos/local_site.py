@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -119,7 +120,8 @@ class LocalSite:
         """For whoever must explain a failure."""
         commands = (["ps", "-eo", "pid,ppid,stat,wchan:24,args", "--forest"], ["ss", "-txanpi"],
                     [PORPOISE, "sockets"], [PORPOISE, "status"])
-        (self._home / "snapshot.log").write_text("\n".join(self.run(4, each) for each in commands))
+        text = "\n".join(self.run(4, each) for each in commands)
+        (self._home / "snapshot.log").write_text(re.sub(r"(?m) +$", "", text))
 
     def change_link(self, action, node, adapter):
         """Without waiting, for the node's manager may be stopped or dead."""
