@@ -63,7 +63,7 @@ struct Thunk;
 template <class Self, class Return, class... Arguments, Return (Self::*kMember)(Arguments...)>
 struct Thunk<kMember> {
   template <class Struct>
-  static Return call(Struct* object, Arguments... arguments) noexcept {
+  [[gnu::flatten]] static Return call(Struct* object, Arguments... arguments) noexcept {
     return guarded([&] { return (Self::from(object).*kMember)(arguments...); });
   }
 };

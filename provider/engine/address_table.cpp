@@ -23,7 +23,7 @@ bool AddressTable::remove(fi_addr_t index) {
   return true;
 }
 
-fi_addr_t AddressTable::find(const Address& address) const noexcept {
+[[gnu::noinline]] fi_addr_t AddressTable::find(const Address& address) const noexcept {
   const auto found = by_address_.lower_bound({address, 0});
   return found != by_address_.end() && found->first == address ? found->second : FI_ADDR_NOTAVAIL;
 }

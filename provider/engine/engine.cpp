@@ -73,7 +73,7 @@ bool Engine::find_source(fi_addr_t from, Link*& link) {
 
 // ---- Posting.
 
-int Engine::transmit(const Order& order, Buffers buffers, fi_addr_t to) {
+[[gnu::flatten]] int Engine::transmit(const Order& order, Buffers buffers, fi_addr_t to) {
   Link* const link = link_to(to);
   if (link == nullptr) [[unlikely]] {
     return -FI_EINVAL;
@@ -111,7 +111,7 @@ int Engine::transmit(const Order& order, Buffers buffers, fi_addr_t to) {
   return 0;
 }
 
-int Engine::receive(const Order& order, Buffers buffers, fi_addr_t from) {
+[[gnu::flatten]] int Engine::receive(const Order& order, Buffers buffers, fi_addr_t from) {
   Link* link = nullptr;
   if (!find_source(from, link)) [[unlikely]] {
     return -FI_EINVAL;
@@ -211,7 +211,7 @@ bool Engine::progress() {
   return worked;
 }
 
-bool Engine::sweep(Depth depth) {
+[[gnu::noinline]] bool Engine::sweep(Depth depth) {
   bool worked = connector_.has_news() && adopt_news();
   for (std::size_t position = 0; position < active_.size(); ++position) {
     worked |= pump(position, depth);

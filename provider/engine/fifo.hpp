@@ -66,7 +66,7 @@ template <class T>
 class Pool {
  public:
   T& take() {
-    T& item = free_ != nullptr ? *free_ : all_.emplace_back();
+    T& item = free_ != nullptr ? *free_ : grow();
     free_ = item.next;
     ++in_use_;
     return item;
@@ -81,6 +81,8 @@ class Pool {
   [[nodiscard]] std::size_t in_use() const noexcept { return in_use_; }
 
  private:
+  [[gnu::noinline]] T& grow() { return all_.emplace_back(); }
+
   T* free_ = nullptr;
   std::size_t in_use_ = 0;
   std::deque<T> all_;

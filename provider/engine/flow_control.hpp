@@ -62,19 +62,17 @@ class Window {
     budget_.repay(cost - own);
   }
 
-  /// What to tell the peer now, if anything.
-  std::optional<Credit> due() noexcept {
+  bool is_credit_due() noexcept {
     if (withheld_ != 0) {
       const std::size_t lent = budget_.lend(withheld_);
       withheld_ -= lent;
       owed_ += lent;
     }
     const bool may_be_stuck = owed_ != 0 && !admits(kEnvelopeCost + kEagerSize);
-    if (owed_ >= kWindow / 4 || may_be_stuck || told_crowded_ != budget_.crowded()) [[unlikely]] {
-      return Credit{owed_, budget_.crowded()};
-    }
-    return std::nullopt;
+    return owed_ >= kWindow / 4 || may_be_stuck || told_crowded_ != budget_.crowded();
   }
+
+  [[nodiscard]] Credit credit() const noexcept { return {owed_, budget_.crowded()}; }
 
   void told(const Credit& credit) noexcept {
     owed_ -= credit.bytes;

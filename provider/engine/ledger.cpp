@@ -61,7 +61,7 @@ void Ledger::report_success(const Order& order) {
   count(order.flags, &Tally::done);
 }
 
-void Ledger::report_failure(const Order& order, Fault fault) {
+[[gnu::noinline]] void Ledger::report_failure(const Order& order, Fault fault) {
   // Nobody waits for such a send, and Open MPI would follow the null context of its entry.
   const bool is_anonymous = (order.flags & (FI_SEND | FI_COMPLETION)) == FI_SEND && !order.context;
   Completions* const queue = (order.flags & FI_RECV) != 0 ? bindings_.receive : bindings_.transmit;
@@ -73,7 +73,8 @@ void Ledger::report_failure(const Order& order, Fault fault) {
   (order.flags & FI_PEEK) != 0 ? alarm_.raise() : count(order.flags, &Tally::failed);
 }
 
-void Ledger::report_found(const Order& order, const Envelope& envelope, const Address& source) {
+[[gnu::noinline]] void Ledger::report_found(const Order& order, const Envelope& envelope,
+                                            const Address& source) {
   if (bindings_.receive != nullptr) {
     bindings_.receive->push(fields_of(order, envelope), index_of(source));
   }
@@ -87,7 +88,7 @@ void Ledger::report_access(const fi_cq_tagged_entry& fields, const Address& sour
   count(fields.flags, &Tally::done);
 }
 
-void Ledger::report_truncation(const Order& order, fi_cq_tagged_entry fields) {
+[[gnu::noinline]] void Ledger::report_truncation(const Order& order, fi_cq_tagged_entry fields) {
   const std::size_t size = std::exchange(fields.len, order.size);
   if (bindings_.receive != nullptr) {
     Fault fault{FI_ETRUNC,
@@ -102,7 +103,7 @@ void Ledger::succeed(Operation& operation) {
   withdraw(operation);
 }
 
-void Ledger::fail(Operation& operation, Fault fault) {
+[[gnu::noinline]] void Ledger::fail(Operation& operation, Fault fault) {
   report_failure(operation.order, std::move(fault));
   withdraw(operation);
 }

@@ -47,7 +47,7 @@ Header sized_header_for(Kind kind, const Order& order) noexcept {
     return put_long(header, from, offset, size);
   }
   std::array<std::byte, sizeof(Header) + copier::kLineBytes> record;
-  std::memcpy(record.data(), &header, sizeof header);
+  encode(header, record.data());
   gather({record.data() + header.length, size}, from, offset);
   const Result<Push> pushed = channel_->try_send({record.data(), header.length + size});
   if (!pushed) [[unlikely]] {
@@ -58,7 +58,8 @@ Header sized_header_for(Kind kind, const Order& order) noexcept {
   return *pushed == Push::done;
 }
 
-bool Link::put_long(Header header, Buffers from, std::size_t offset, std::size_t size) {
+[[gnu::noinline]] bool Link::put_long(Header header, Buffers from, std::size_t offset,
+                                      std::size_t size) {
   if (size >= kAlignedPayload) {
     header.length = kPaddedHeader;
   }
@@ -67,7 +68,7 @@ bool Link::put_long(Header header, Buffers from, std::size_t offset, std::size_t
     note_refusal(room.error());
     return false;
   }
-  std::memcpy(room->data(), &header, sizeof header);
+  encode(header, room->data());
   gather(room->subspan(header.length), from, offset);
   const Result<> committed = channel_->commit(room->size());
   if (!committed) {
@@ -76,7 +77,7 @@ bool Link::put_long(Header header, Buffers from, std::size_t offset, std::size_t
   return committed.has_value();
 }
 
-void Link::note_refusal(const Error& error) {
+[[gnu::noinline]] void Link::note_refusal(const Error& error) {
   waits_for_room_ = true;
   if (error.code() != Errc::timed_out) {
     send_failure_ = error;
@@ -118,12 +119,12 @@ bool Link::flush() {
     return false;
   }
   waits_for_room_ = false;
-  const bool credited = send_credit();
+  const bool credited = window_.is_credit_due() && send_credit();
   const bool idle = errands_.empty() && requests_.empty() && debts_.empty();
   return (!idle && flush_queues()) || credited;
 }
 
-bool Link::flush_queues() {
+[[gnu::noinline]] bool Link::flush_queues() {
   int rounds = 0;
   for (; rounds < kRoundsPerFlush; ++rounds) {
     const bool errand = send_errand();
@@ -135,16 +136,13 @@ bool Link::flush_queues() {
   return rounds != 0;
 }
 
-bool Link::send_credit() {
-  const std::optional<Window::Credit> credit = window_.due();
-  if (!credit) [[likely]] {
+[[gnu::noinline]] bool Link::send_credit() {
+  const Window::Credit credit = window_.credit();
+  const std::uint8_t flags = credit.crowded ? kCrowded : 0;
+  if (!put({.kind = Kind::credit, .flags = flags, .name = credit.bytes})) {
     return false;
   }
-  const std::uint8_t flags = credit->crowded ? kCrowded : 0;
-  if (!put({.kind = Kind::credit, .flags = flags, .name = credit->bytes})) {
-    return false;
-  }
-  window_.told(*credit);
+  window_.told(credit);
   return true;
 }
 

@@ -60,7 +60,8 @@ bool Progress::spin(Lock& lock, const std::function<bool()>& done, os::Deadline 
   return true;
 }
 
-Result<bool> Progress::wait(Lock& lock, const std::function<bool()>& done, os::Deadline deadline) {
+[[gnu::noinline]] Result<bool> Progress::wait(Lock& lock, const std::function<bool()>& done,
+                                              os::Deadline deadline) {
   while (!spin(lock, done, deadline)) {
     if (os::Clock::now() >= deadline) {
       return false;

@@ -1,6 +1,8 @@
 // What two endpoints say to each other over their channel.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <compare>
 #include <cstring>
 #include <porpoise/types.hpp>
@@ -98,6 +100,16 @@ struct Record {
   Header header;
   ConstBytes payload;
 };
+
+/// Writes all of it. In whole words, since a load that spans narrower stores must wait for them.
+inline void encode(const Header& header, std::byte* to) noexcept {
+  static_assert(std::endian::native == std::endian::little);
+  const std::uint64_t first =
+      static_cast<std::uint64_t>(header.kind) | std::uint64_t{header.flags} << 8 |
+      std::uint64_t{header.length} << 16 | std::uint64_t{header.data_low} << 32;
+  const std::array words{first, header.name, header.size, header.place, header.data_high};
+  std::memcpy(to, words.data(), sizeof words);
+}
 
 /// Reads the header once, since the peer can still write it. False if it does not fit the record.
 inline bool decode(ConstBytes bytes, Record& record) noexcept {

@@ -50,6 +50,17 @@ constexpr std::size_t kStreamPiece = std::size_t{256} << 10;
   return size;
 }
 
+[[gnu::noinline]] Result<std::optional<ConstBytes>> peek_any(const Channel& handle) {
+  return Handles::with(handle, [](ChannelCore& channel) -> Result<std::optional<ConstBytes>> {
+    ConstBytes record;
+    const Step step = channel.duplex().try_peek(record);
+    if (step != Step::done && step != Step::wait) [[unlikely]] {
+      return failure_for(step);
+    }
+    return step == Step::done ? std::optional(record) : std::nullopt;
+  });
+}
+
 /// Copies from as many records as are there and fit.
 Step read_available(detail::Duplex& duplex, Bytes buffer, std::size_t& filled) noexcept {
   Step step = Step::done;
@@ -188,17 +199,20 @@ Result<ConstBytes> Channel::peek(Timeout timeout) {
 }
 
 Result<std::optional<ConstBytes>> Channel::try_peek() {
-  return Handles::with(*this, [](ChannelCore& channel) -> Result<std::optional<ConstBytes>> {
-    ConstBytes record;
-    const Step step = channel.duplex().try_peek(record);
-    if (step != Step::done && step != Step::wait) [[unlikely]] {
-      return failure_for(step);
-    }
-    return step == Step::done ? std::optional(record) : std::nullopt;
+  ChannelCore* const channel = Handles::get(*this);
+  if (channel != nullptr && channel->duplex().is_silent()) {
+    return std::nullopt;
+  }
+  return peek_any(*this);
+}
+
+Result<> Channel::consume() {
+  return Handles::with(*this, [](ChannelCore& channel) {
+    return channel.duplex().try_consume_all() ? Result<>() : channel.duplex().consume({});
   });
 }
 
-Result<> Channel::consume(std::optional<std::size_t> size) {
+Result<> Channel::consume(std::size_t size) {
   return Handles::with(*this, [&](ChannelCore& channel) { return channel.duplex().consume(size); });
 }
 

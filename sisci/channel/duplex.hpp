@@ -102,19 +102,36 @@ class Duplex {
     });
   }
 
-  /// For a caller that polls. It too expects an answer to a record that was awaited.
+  /// For a caller that polls. False means only: use try_peek().
+  [[gnu::always_inline]] bool is_silent() noexcept {
+    return in_.lock.try_as_resident([&] {
+      const bool silent = in_.condition == Step::wait && in_.ring.is_silent();
+      awaits_record_ |= silent;
+      return silent;
+    });
+  }
+
+  /// It too expects an answer to a record that was awaited.
   [[gnu::always_inline]] Step try_peek(ConstBytes& record) noexcept {
     const os::BiasedLock::Resident resident(in_.lock);
-    if (in_.condition == Step::wait && in_.ring.is_silent()) {
-      awaits_record_ = true;
-      return Step::wait;
-    }
     if (std::exchange(awaits_record_, false)) {
       out_.ring.prepare_to_send();
+      in_.ring.prepare_for_next();
     }
     const Step step = poll();
     record = in_.ring.record();
     return step;
+  }
+
+  /// The common case of consume(). False means only: use that.
+  [[gnu::always_inline]] bool try_consume_all() noexcept {
+    return in_.lock.try_as_resident([&] {
+      const bool may = in_.condition != Step::closed && in_.ring.holds_record();
+      if (may) {
+        in_.ring.consume(in_.ring.record().size());
+      }
+      return may;
+    });
   }
 
   std::uint64_t take_signals() noexcept {

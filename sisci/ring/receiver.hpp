@@ -50,6 +50,11 @@ class Receiver {
     return found_ == Arrival::nothing && !load_tag(cell_).announces(records_);
   }
 
+  /// Starts to fetch the cell after the one that poll() looks at.
+  void prepare_for_next() const noexcept {
+    __builtin_prefetch(inbox_ + geometry_.cell_offset(records_ + 1));
+  }
+
   /// Looks for the next record. The answer stays the same until that is consumed.
   Arrival poll() noexcept;
 

@@ -73,7 +73,8 @@ class PORPOISE_API Channel {
   /// It lies in memory that the peer can write: copy what you must trust.
   [[nodiscard]] Result<ConstBytes> peek(Timeout timeout = kForever);
   [[nodiscard]] Result<std::optional<ConstBytes>> try_peek();
-  [[nodiscard]] Result<> consume(std::optional<std::size_t> size = {});
+  [[nodiscard]] Result<> consume();
+  [[nodiscard]] Result<> consume(std::size_t size);
 
   /// Writes any amount as a byte stream. Returns less than all only when a timeout or failure
   /// came after some bytes went.
