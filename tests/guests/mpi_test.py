@@ -18,8 +18,8 @@ class Mpi(ClusterCase):
         return [[each["bytes"] for each in node["adapters"]] for node in counters["nodes"]]
 
     def test_a_job_crosses_the_driver_and_does_not_notice_a_pulled_cable(self):
-        self.near.run(f"""printf '#!/bin/sh\\nshift; exec ssh {self.far.name} "$@"' >{SHELL}; """
-                      f"chmod +x {SHELL}")
+        self.guests.run(f"""printf '#!/bin/sh\\nshift; exec ssh {self.far.name} "$@"' >{SHELL}; """
+                        f"chmod +x {SHELL}")
         job = self.near.start(
             f"cd /run; exec {self.cluster.porpoise} mpirun --allow-run-as-root -np 2 "
             f"--mca plm_rsh_agent {SHELL} {self.cluster.tests}/mpi_checks "

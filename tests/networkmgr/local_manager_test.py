@@ -52,7 +52,8 @@ class LocalManager(isolated.Case):
         try:
             os.kill(node, signal.SIGKILL)
             wait_for(lambda: self.porpoise("run", "--node", 8, "true", check=False).returncode)
-            daemon = self.start([BUILD / "bin/dis_nodemgr", "--config-dir", folder / "nodes/node-8"])
+            daemon = self.start([BUILD / "bin/dis_nodemgr", "--config-dir",
+                                 folder / "nodes/node-8"])
             wait_for(lambda: "manager is not running" in daemon.stdout.readline(), "a call to fail")
         finally:
             os.kill(manager, signal.SIGCONT)

@@ -136,8 +136,8 @@ class Mpi(isolated.Case):
                       self.mpirun("--nodes", "4,12", "-np", 1, "true", status=1))
         self.assertIn("--nodes", self.mpirun("--nodes", "4,x", "true", status=2))
         self.assertIn("PROGRAM", self.mpirun(status=2))
-        self.assertIn("install Open MPI", self.mpirun("true", status=1,
-                                                      environment={**self.environment, "PATH": "/"}))
+        self.environment["PATH"] = "/"
+        self.assertIn("install Open MPI", self.mpirun("true", status=1))
 
     def test_a_rank_that_cannot_connect_says_why(self):
         self.up("--user-quota", "64K")
