@@ -56,7 +56,7 @@ int AddressVector::open(fid_domain* domain, fi_av_attr* attributes, fid_av** vec
     if (attributes->type == FI_AV_UNSPEC) {
       attributes->type = FI_AV_TABLE;
     }
-    *vector = new AddressVector(Domain::from(domain), context);
+    *vector = std::make_unique<AddressVector>(Domain::from(domain), context).release();
     return 0;
   });
 }

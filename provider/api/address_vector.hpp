@@ -12,6 +12,8 @@ class AddressVector : public Object<AddressVector, fid_av> {
  public:
   static constexpr std::size_t kClass = FI_CLASS_AV;
 
+  AddressVector(Domain& domain, void* context);
+
   static int open(fid_domain* domain, fi_av_attr* attributes, fid_av** vector,
                   void* context) noexcept;
 
@@ -19,8 +21,6 @@ class AddressVector : public Object<AddressVector, fid_av> {
   [[nodiscard]] const AddressTable& table() const noexcept { return table_; }
 
  private:
-  AddressVector(Domain& domain, void* context);
-
   int insert(const void* addresses, std::size_t count, fi_addr_t* indexes, std::uint64_t flags,
              void* context);
   int remove(fi_addr_t* indexes, std::size_t count, std::uint64_t flags);

@@ -38,8 +38,8 @@ int CompletionQueue::open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** q
     if (attributes->format == FI_CQ_FORMAT_UNSPEC) {
       attributes->format = FI_CQ_FORMAT_CONTEXT;
     }
-    std::unique_ptr<CompletionQueue> opened(
-        new CompletionQueue(Domain::from(domain), attributes->format, context));
+    auto opened =
+        std::make_unique<CompletionQueue>(Domain::from(domain), attributes->format, context);
     const int outcome = opened->wait_object_.set_up(attributes->wait_obj);
     if (outcome == 0) {
       *queue = opened.release();
@@ -88,10 +88,13 @@ ssize_t CompletionQueue::read(void* buffer, std::size_t count) {
 ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* sources) {
   Progress::Lock lock(domain_->progress());
   // Asking for no entry is how programs ask for progress alone.
-  if (completions_.empty() || count == 0) {
+  const bool polls = count == 0 || (completions_.empty() && !is_fresh_);
+  if (polls) {
     domain_->progress().poll(lock);
   }
-  return take(buffer, count, sources);
+  const ssize_t taken = take(buffer, count, sources);
+  is_fresh_ = polls && taken > 0 && static_cast<std::size_t>(taken) < count;
+  return taken;
 }
 
 ssize_t CompletionQueue::wait_and_read(void* buffer, std::size_t count, const void* condition,

@@ -9,6 +9,8 @@ class CompletionQueue : public Object<CompletionQueue, fid_cq> {
  public:
   static constexpr std::size_t kClass = FI_CLASS_CQ;
 
+  CompletionQueue(Domain& domain, fi_cq_format format, void* context);
+
   static int open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** queue,
                   void* context) noexcept;
   static int control_of(CompletionQueue& self, int command, void* argument) {
@@ -20,8 +22,6 @@ class CompletionQueue : public Object<CompletionQueue, fid_cq> {
   [[nodiscard]] Completions& completions() noexcept { return completions_; }
 
  private:
-  CompletionQueue(Domain& domain, fi_cq_format format, void* context);
-
   ssize_t read(void* buffer, std::size_t count);
   ssize_t read_from(void* buffer, std::size_t count, fi_addr_t* sources);
   ssize_t wait_and_read(void* buffer, std::size_t count, const void* condition, int timeout);
@@ -39,6 +39,8 @@ class CompletionQueue : public Object<CompletionQueue, fid_cq> {
   const fi_cq_format format_;
   Completions completions_;
   WaitObject wait_object_;
+  // The last call polled and gave all that there was. Open MPI asks once more before it acts.
+  bool is_fresh_ = false;
   bool is_signalled_ = false;
   std::uint64_t signals_ = 0;
   std::string last_reason_;

@@ -45,7 +45,7 @@ int Counter::open(fid_domain* domain, fi_cntr_attr* attributes, fid_cntr** count
         attributes->flags != 0) {
       return refuse(FI_EINVAL, "a counter counts FI_CNTR_EVENTS_COMP, and takes no flags");
     }
-    std::unique_ptr<Counter> opened(new Counter(Domain::from(domain), context));
+    auto opened = std::make_unique<Counter>(Domain::from(domain), context);
     const int outcome = opened->wait_object_.set_up(attributes->wait_obj);
     if (outcome == 0) {
       *counter = opened.release();

@@ -9,6 +9,8 @@ class Counter : public Object<Counter, fid_cntr> {
  public:
   static constexpr std::size_t kClass = FI_CLASS_CNTR;
 
+  Counter(Domain& domain, void* context);
+
   static int open(fid_domain* domain, fi_cntr_attr* attributes, fid_cntr** counter,
                   void* context) noexcept;
   static int control_of(Counter& self, int command, void* argument) {
@@ -21,8 +23,6 @@ class Counter : public Object<Counter, fid_cntr> {
 
  private:
   using Field = std::uint64_t Tally::*;
-
-  Counter(Domain& domain, void* context);
 
   template <Field kField>
   static std::uint64_t read(fid_cntr* counter) noexcept;

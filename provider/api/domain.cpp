@@ -45,8 +45,9 @@ int Domain::open(fid_fabric* fabric, fi_info* info, fid_domain** domain, void* c
     if (!doorbells) {
       return refuse(doorbells.error());
     }
-    *domain = new Domain(Fabric::from(fabric), *info->domain_attr, std::move(*session),
-                         std::move(*doorbells), context);
+    *domain = std::make_unique<Domain>(Fabric::from(fabric), *info->domain_attr,
+                                       std::move(*session), std::move(*doorbells), context)
+                  .release();
     return 0;
   });
 }

@@ -12,6 +12,9 @@ class Domain : public Object<Domain, fid_domain> {
  public:
   static constexpr std::size_t kClass = FI_CLASS_DOMAIN;
 
+  Domain(Fabric& fabric, const fi_domain_attr& attributes, Session session, WaitSet doorbells,
+         void* context) noexcept;
+
   static int open(fid_fabric* fabric, fi_info* info, fid_domain** domain, void* context) noexcept;
 
   [[nodiscard]] const Session& session() const noexcept { return session_; }
@@ -21,9 +24,6 @@ class Domain : public Object<Domain, fid_domain> {
   [[nodiscard]] bool uses_virtual_addresses() const noexcept { return uses_virtual_addresses_; }
 
  private:
-  Domain(Fabric& fabric, const fi_domain_attr& attributes, Session session, WaitSet doorbells,
-         void* context) noexcept;
-
   Fabric::Use fabric_;
   Session session_;
   Progress progress_;

@@ -44,7 +44,7 @@ int Endpoint::open(fid_domain* domain, fi_info* info, fid_ep** endpoint, void* c
     if (!connector) {
       return refuse(connector.error());
     }
-    *endpoint = new Endpoint(home, *info, std::move(*connector), context);
+    *endpoint = std::make_unique<Endpoint>(home, *info, std::move(*connector), context).release();
     return 0;
   });
 }

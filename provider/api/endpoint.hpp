@@ -15,6 +15,9 @@ class Endpoint : public Object<Endpoint, fid_ep> {
  public:
   static constexpr std::size_t kClass = FI_CLASS_EP;
 
+  Endpoint(Domain& domain, const fi_info& info, std::unique_ptr<Connector> connector,
+           void* context);
+
   /// The settings of one direction.
   struct Side {
     std::uint64_t default_flags = 0;  ///< For calls that take none.
@@ -44,9 +47,6 @@ class Endpoint : public Object<Endpoint, fid_ep> {
   }
 
  private:
-  Endpoint(Domain& domain, const fi_info& info, std::unique_ptr<Connector> connector,
-           void* context);
-
   int bind_queue(CompletionQueue& queue, std::uint64_t flags);
   int bind_counter(Counter& counter, std::uint64_t flags);
   int enable();

@@ -25,7 +25,7 @@ int EventQueue::open(fid_fabric* fabric, fi_eq_attr* attributes, fid_eq** queue,
         (attributes->wait_obj != FI_WAIT_NONE && attributes->wait_obj != FI_WAIT_UNSPEC)) {
       return refuse(FI_ENOSYS, "an event queue's wait object must be FI_WAIT_NONE or _UNSPEC");
     }
-    *queue = new EventQueue(Fabric::from(fabric), context);
+    *queue = std::make_unique<EventQueue>(Fabric::from(fabric), context).release();
     return 0;
   });
 }

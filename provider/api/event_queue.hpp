@@ -15,6 +15,8 @@ class EventQueue : public Object<EventQueue, fid_eq> {
  public:
   static constexpr std::size_t kClass = FI_CLASS_EQ;
 
+  EventQueue(Fabric& fabric, void* context);
+
   static int open(fid_fabric* fabric, fi_eq_attr* attributes, fid_eq** queue,
                   void* context) noexcept;
 
@@ -23,8 +25,6 @@ class EventQueue : public Object<EventQueue, fid_eq> {
     std::uint32_t kind;
     std::string bytes;
   };
-
-  EventQueue(Fabric& fabric, void* context);
 
   ssize_t read(std::uint32_t* kind, void* buffer, std::size_t size, std::uint64_t flags);
   ssize_t wait_and_read(std::uint32_t* kind, void* buffer, std::size_t size, int timeout,

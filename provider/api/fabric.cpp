@@ -38,7 +38,7 @@ Fabric::Fabric(void* context) noexcept : Object(context) { ops = &fabric_table; 
 
 int Fabric::open(fi_fabric_attr* /*attributes*/, fid_fabric** fabric, void* context) noexcept {
   return guarded([&] {
-    *fabric = new Fabric(context);
+    *fabric = std::make_unique<Fabric>(context).release();
     return 0;
   });
 }

@@ -9,10 +9,9 @@ class Fabric : public Object<Fabric, fid_fabric> {
  public:
   static constexpr std::size_t kClass = FI_CLASS_FABRIC;
 
-  static int open(fi_fabric_attr* attributes, fid_fabric** fabric, void* context) noexcept;
-
- private:
   explicit Fabric(void* context) noexcept;
+
+  static int open(fi_fabric_attr* attributes, fid_fabric** fabric, void* context) noexcept;
 };
 
 }  // namespace porpoise::provider

@@ -5,27 +5,35 @@
 
 namespace porpoise::provider {
 
+namespace {
+
+int register_as(fid* domain, const fi_mr_attr* attributes, std::uint64_t flags,
+                fid_mr** region) noexcept {
+  return guarded(
+      [&] { return MemoryRegion::open(Domain::from(domain), *attributes, flags, region); });
+}
+
+constexpr auto kRegisterBuffers = [](auto domain, auto buffers, auto count, auto access,
+                                     auto offset, auto key, auto flags, auto region, auto context) {
+  fi_mr_attr attributes{};
+  attributes.mr_iov = buffers;
+  attributes.iov_count = count;
+  attributes.access = access;
+  attributes.offset = offset;
+  attributes.requested_key = key;
+  attributes.context = context;
+  return register_as(domain, &attributes, flags, region);
+};
+
+}  // namespace
+
 fi_ops_mr& MemoryRegion::registration_table() noexcept {
   static constinit fi_ops_mr table = table_of<fi_ops_mr>([](fi_ops_mr& ops) {
-    ops.regattr = [](struct fid* domain, const fi_mr_attr* attributes, std::uint64_t flags,
-                     fid_mr** region) {
-      return guarded([&] { return open(Domain::from(domain), *attributes, flags, region); });
-    };
-    ops.regv = [](struct fid* domain, const iovec* buffers, std::size_t count, std::uint64_t access,
-                  std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** region,
-                  void* context) {
-      fi_mr_attr attributes{};
-      attributes.mr_iov = buffers;
-      attributes.iov_count = count;
-      attributes.access = access;
-      attributes.offset = offset;
-      attributes.requested_key = key;
-      attributes.context = context;
-      return registration_table().regattr(domain, &attributes, flags, region);
-    };
-    ops.reg = [](struct fid* domain, const void* start, std::size_t size, auto... rest) {
+    ops.regattr = register_as;
+    ops.regv = kRegisterBuffers;
+    ops.reg = [](auto domain, const void* start, std::size_t size, auto... rest) {
       const iovec buffer{const_cast<void*>(start), size};
-      return registration_table().regv(domain, &buffer, 1, rest...);
+      return kRegisterBuffers(domain, &buffer, std::size_t{1}, rest...);
     };
   });
   return table;
@@ -44,7 +52,7 @@ int MemoryRegion::open(Domain& domain, const fi_mr_attr& attributes, std::uint64
   const Region range{.memory = {static_cast<std::byte*>(buffer.iov_base), buffer.iov_len},
                      .first_address = domain.uses_virtual_addresses() ? address : 0,
                      .access = attributes.access & (FI_REMOTE_READ | FI_REMOTE_WRITE)};
-  std::unique_ptr<MemoryRegion> opened(new MemoryRegion(domain, attributes.context));
+  auto opened = std::make_unique<MemoryRegion>(domain, attributes.context);
   opened->key = domain.chooses_keys() ? os::random_number() >> 1 : attributes.requested_key;
   if (range.access != 0) {
     const Progress::Lock lock(domain.progress());

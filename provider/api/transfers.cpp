@@ -22,8 +22,10 @@ constexpr std::uint64_t kProbes = FI_PEEK | FI_CLAIM | FI_DISCARD;
 /// Where a call's flags come from.
 enum class Form : std::uint8_t { defaults, given, inject };
 
+constexpr bool receives(std::uint64_t kind) noexcept { return (kind & FI_RECV) != 0; }
+
 constexpr std::uint64_t flags_allowed_for(std::uint64_t kind) noexcept {
-  if ((kind & FI_RECV) != 0) {
+  if (receives(kind)) {
     return FI_MORE | kReceiveFlags | (kind == kTaggedReceive ? kProbes : 0);
   }
   return FI_MORE |
@@ -42,7 +44,7 @@ std::size_t total_size(Buffers buffers) noexcept {
 template <std::uint64_t kKind>
 [[gnu::always_inline]] inline int hand_over(Engine& engine, const Order& order, Buffers buffers,
                                             fi_addr_t peer) {
-  if constexpr ((kKind & FI_RECV) != 0) {
+  if constexpr (receives(kKind)) {
     return (order.flags & kProbes) != 0 ? engine.probe(order, buffers, peer)
                                         : engine.receive(order, buffers, peer);
   } else {
@@ -68,8 +70,7 @@ template <std::uint64_t kKind, Form kForm = Form::defaults>
     if ((order.flags & FI_DISCARD) != 0) {
       buffers = {};
     }
-    const Endpoint::Side& side =
-        (kKind & FI_RECV) != 0 ? endpoint.receiving() : endpoint.transmitting();
+    const Endpoint::Side& side = receives(kKind) ? endpoint.receiving() : endpoint.transmitting();
     order.flags |= kKind | (kForm == Form::inject ? FI_INJECT : side.forced_flags) |
                    (kForm == Form::defaults ? side.default_flags & flags_allowed_for(kKind) : 0);
     order.size = buffers.size() == 1 ? buffers[0].iov_len : total_size(buffers);

@@ -220,7 +220,7 @@ bool Engine::progress() {
   return worked;
 }
 
-bool Engine::pump(std::size_t position, Depth depth) {
+[[gnu::flatten]] bool Engine::pump(std::size_t position, Depth depth) {
   Link& link = *active_[position].link;
   const bool worked = link.pump(depth);
   has_broken_link_ |= link.breakage().has_value();

@@ -32,7 +32,7 @@ struct Commons {
 
 /// How much one pass takes in.
 enum class Depth : std::uint8_t {
-  quick,     ///< It stops at an unexpected message, since the next may yet be spared its copy.
+  quick,     ///< It stops once no receive is left for the next message, which may yet get one.
   thorough,  ///< A ring's worth.
 };
 
@@ -79,7 +79,7 @@ class Link {
   };
 
   enum class Sent : std::uint8_t { nothing, part, all };
-  enum class Taken : std::uint8_t { well, unexpected, nonsense };
+  enum class Taken : std::uint8_t { well, ahead_of_program, nonsense };
 
   // ---- link_send.cpp
 

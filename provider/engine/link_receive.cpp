@@ -31,7 +31,7 @@ bool Link::drain(Depth depth) {
       return true;
     }
     std::ignore = channel_->consume();  // It fails only for want of a peek.
-    if (taken == Taken::unexpected && depth == Depth::quick) {
+    if (taken == Taken::ahead_of_program && depth == Depth::quick) {
       break;
     }
   }
@@ -65,11 +65,11 @@ Link::Taken Link::take_message(const Record& record) {
   if (receive == nullptr) {
     keep(record, envelope);
     window_.hold(cost);
-    return Taken::unexpected;
+    return Taken::ahead_of_program;
   }
   offered ? pull(*receive, envelope, header.place) : fill(*receive, envelope, record.payload);
   window_.pass(cost);
-  return Taken::well;
+  return commons_.matcher.expects_any(source_, tagged) ? Taken::well : Taken::ahead_of_program;
 }
 
 [[gnu::noinline]] void Link::keep(const Record& record, const Envelope& envelope) {

@@ -76,9 +76,11 @@ Arrival* Matcher::find_arrival(const Order& order, Source* from) noexcept {
   return oldest;
 }
 
-void Matcher::take(Arrival& arrival) noexcept {
+void Matcher::take(const Arrival& arrival) noexcept {
   Fifo<Arrival>& queue = arrival.source->arrived[arrival.envelope.tagged];
-  queue.take(queue.find([&](const Arrival& each) { return &each == &arrival; }));
+  if (const auto place = queue.find([&](const Arrival& each) { return &each == &arrival; })) {
+    queue.take(place);
+  }
 }
 
 }  // namespace porpoise::provider

@@ -44,6 +44,9 @@ class Matcher {
  public:
   /// Takes the first posted receive that fits, or returns null.
   Operation* take_receive(Source& source, const Envelope& envelope) noexcept;
+  bool expects_any(Source& source, bool tagged) noexcept {
+    return !source.posted[tagged].empty() || !undirected_[tagged].empty();
+  }
   void post(Operation& receive, Source* from) noexcept;
   /// Takes a receive that was posted for exactly `from`.
   Operation* cancel(const void* context, Source* from) noexcept;
@@ -53,7 +56,7 @@ class Matcher {
   /// The first kept message that fits, or null.
   Arrival* find_arrival(const Order& order, Source* from) noexcept;
   /// Takes what find_arrival() has found.
-  static void take(Arrival& arrival) noexcept;
+  static void take(const Arrival& arrival) noexcept;
 
  private:
   std::uint64_t sequence_ = 0;

@@ -19,7 +19,7 @@ struct Address {
   Port port{};
   std::uint64_t token = 0;  ///< Tells the endpoint from a later one on the same port.
 
-  auto operator<=>(const Address&) const = default;
+  friend auto operator<=>(const Address&, const Address&) = default;
 };
 static_assert(sizeof(Address) == 16 && offsetof(Address, token) == 8);
 

@@ -214,6 +214,12 @@ TEST_F(FiMessages, AreConfirmedByTheTimeThatTheReceiverSeesThem) {
   }
 }
 
+void poll_one_now_and_then(Pair& pair, std::uint64_t chance) {
+  if (chance % 8 < 2) {
+    (chance % 2 == 0 ? pair.near : pair.far).poll();
+  }
+}
+
 // With one sender, which receive gets which message does not depend on timing.
 TEST_F(FiMessages, MatchAsAModelSaysForRandomTagsWildcardsSizesAndTiming) {
   constexpr std::size_t kCount = 400;
@@ -244,7 +250,7 @@ TEST_F(FiMessages, MatchAsAModelSaysForRandomTagsWildcardsSizesAndTiming) {
         expected.push_back(*first);
         unmatched.erase(first);
       }
-      dice() % 4 == 0 ? (dice() % 2 == 0 ? near : far).poll() : void();
+      poll_one_now_and_then(*this, dice());
     }
     for (std::size_t count = 0; count < kCount; ++count) {
       const Done received = far_done();
