@@ -19,6 +19,7 @@ struct Address {
   Port port{};
   std::uint64_t token = 0;  ///< Tells the endpoint from a later one on the same port.
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the zero in the defaulted comparison.
   friend auto operator<=>(const Address&, const Address&) = default;
 };
 static_assert(sizeof(Address) == 16 && offsetof(Address, token) == 8);
