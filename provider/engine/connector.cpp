@@ -256,16 +256,11 @@ void Connector::settle(News news) {
   bell_.ring();
 }
 
-std::optional<Connector::News> Connector::take_news() {
+std::deque<Connector::News> Connector::take_news() {
   const Lock lock(mutex_);
-  if (news_.empty()) {
-    has_news_ = false;
-    bell_.clear();
-    return std::nullopt;
-  }
-  News news = std::move(news_.front());
-  news_.pop_front();
-  return news;
+  has_news_ = false;
+  bell_.clear();
+  return std::exchange(news_, {});
 }
 
 }  // namespace porpoise::provider

@@ -46,7 +46,7 @@ class Connector {
   [[nodiscard]] bool has_news() const noexcept { return has_news_.load(std::memory_order_relaxed); }
   /// Readable while it has.
   [[nodiscard]] int descriptor() const noexcept { return bell_.descriptor(); }
-  std::optional<News> take_news();
+  std::deque<News> take_news();
 
  private:
   enum class Stage : std::uint8_t { dialling, settled };

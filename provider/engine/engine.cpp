@@ -245,16 +245,16 @@ bool Engine::progress() {
 }
 
 [[gnu::noinline]] bool Engine::adopt_news() {
-  while (std::optional<Connector::News> news = connector_.take_news()) {
-    Peer& peer = peer_at(news->peer);
-    if (news->is_own_far_end && own_far_end_) {
+  for (Connector::News& news : connector_.take_news()) {
+    Peer& peer = peer_at(news.peer);
+    if (news.is_own_far_end && own_far_end_) {
       continue;
     }
-    Link& link = news->is_own_far_end ? own_far_end_.emplace(commons_, peer.source) : peer.link;
-    const Result<> watched = news->channel ? doorbells_.add(key_of(&link), *news->channel)
-                                           : Failure(news->channel.error());
+    Link& link = news.is_own_far_end ? own_far_end_.emplace(commons_, peer.source) : peer.link;
+    const Result<> watched =
+        news.channel ? doorbells_.add(key_of(&link), *news.channel) : Failure(news.channel.error());
     if (watched) {
-      link.open(std::move(*news->channel));
+      link.open(std::move(*news.channel));
       active_.push_back({&link});
     } else {
       give_up(link, watched.error());
