@@ -12,10 +12,12 @@ constexpr std::size_t kMostCalls = 32;
 Result<Channel> connect_on_any_adapter(const Session& session, NodeId node) {
   Result<Channel> channel = fail(Errc::link_down, "no link is up");
   for (const AdapterInfo& adapter : session.adapters()) {
-    if (!channel && adapter.link_up) {
-      channel = Channel::connect(
-          session, node, local::kInterfacePort,
-          {.adapter = adapter.number, .max_message = kLargestFrame, .outage_limit = kOutageLimit});
+    if (!channel && can_carry_packets(adapter)) {
+      channel = Channel::connect(session, node, local::kInterfacePort,
+                                 {.adapter = adapter.number,
+                                  .max_message = kLargestFrame,
+                                  .outage_limit = kOutageLimit,
+                                  .mapped_only = true});
     }
   }
   return channel;

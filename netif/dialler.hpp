@@ -10,6 +10,11 @@
 
 namespace porpoise::netif {
 
+/// Not one on Ethernet, which carries IP better by itself.
+inline bool can_carry_packets(const AdapterInfo& adapter) {
+  return adapter.link_up && adapter.can_map;
+}
+
 /// Long enough for a failover. After it a channel is given up, and closing it may take as long
 /// again.
 constexpr std::chrono::milliseconds kOutageLimit{500};

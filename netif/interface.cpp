@@ -42,7 +42,7 @@ Result<> Interface::tend() {
   if (outcome_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
     return outcome_.get();
   }
-  const bool has_link = std::ranges::any_of(session_.adapters(), &AdapterInfo::link_up);
+  const bool has_link = std::ranges::any_of(session_.adapters(), can_carry_packets);
   if (std::exchange(has_carrier_, has_link) != has_link) {
     log_info(fmt::format("{} has {} carrier", kInterfaceName, has_link ? "a" : "no"));
     return tun_.set_carrier(has_link);

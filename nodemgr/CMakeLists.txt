@@ -10,6 +10,13 @@ add_library(
   assignment.cpp
   call_queue.cpp
   directory.cpp
+  eth/beacons.cpp
+  eth/eth_adapter.cpp
+  eth/interface.cpp
+  eth/resolver.cpp
+  eth/roll.cpp
+  eth/shared_pages.cpp
+  eth/tethers.cpp
   groups.cpp
   heart.cpp
   link_test.cpp

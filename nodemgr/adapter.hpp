@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 
 #include "nodemgr/settings.hpp"
 
@@ -42,6 +43,8 @@ class Adapter {
     std::string call;  ///< For the callee's adapter.
   };
 
+  using OnDialled = std::function<void(Result<Dialled>)>;
+
   /// What has come from another node's beat().
   struct Echo {
     NodeId node{};
@@ -55,6 +58,10 @@ class Adapter {
   virtual ~Adapter() = default;
 
   [[nodiscard]] virtual local::AdapterDescription describe() const = 0;
+  /// If not, it carries no groups, sockets or IP, and a segment's owner serves its importers.
+  [[nodiscard]] virtual bool can_map() const { return true; }
+  /// Takes new members.
+  virtual void follow(const Settings& /*settings*/) {}
 
   [[nodiscard]] virtual local::AdapterStatus status() const = 0;
   virtual Result<> set_link(bool up) = 0;
@@ -62,6 +69,10 @@ class Adapter {
   [[nodiscard]] virtual Result<> check_link(NodeId peer) const = 0;
 
   virtual Result<Dialled> dial(NodeId peer, const Grant& grant) = 0;
+  /// The same for an adapter that may have to wait. Unless this fails, `on_dialled` runs once.
+  virtual Result<> dial_later(NodeId peer, const Grant& grant, const OnDialled& on_dialled) {
+    return dial(peer, grant).map(on_dialled);
+  }
   virtual Result<os::Packet> pick_up(NodeId peer, const std::string& call) = 0;
   /// For a ticket that stays with the manager, in place of redeeming it: what the caller granted.
   virtual Result<os::Memory> take_shown_memory(const os::Packet& ticket) = 0;

@@ -31,14 +31,28 @@ Result<> take_members(const proto::Assignment& assignment, Settings& settings) {
   return {};
 }
 
+Ethernet ethernet_of(const proto::EthernetPlan& plan) {
+  Ethernet ethernet{plan.interface(),
+                    named<Encapsulation>(kEncapsulationNames, plan.encapsulation()),
+                    static_cast<std::uint16_t>(plan.ethertype())};
+  if (plan.has_port()) {
+    ethernet.port = static_cast<std::uint16_t>(plan.port());
+  }
+  return ethernet;
+}
+
 Result<> take_adapters(const proto::Assignment& assignment, Settings& settings) {
-  settings.fabric = assignment.fabric() == "ntb" ? FabricKind::ntb : FabricKind::shm;
-  settings.fabrics = static_cast<unsigned>(assignment.adapters_size());
+  settings.fabric = named<FabricKind>(kFabricNames, assignment.fabric());
   const bool has_own_devices = !settings.devices.empty();
   for (const proto::AdapterPlan& plan : assignment.adapters()) {
     Cabling& cabling = settings.cabling.emplace_back(Cabling{.is_mesh = plan.mesh()});
     for (const std::uint32_t neighbour : plan.neighbours()) {
       cabling.neighbours.push_back(TRY(node_id_of(neighbour)));
+    }
+    if (plan.has_eth()) {
+      settings.ethernets.push_back(ethernet_of(plan.eth()));
+    } else {
+      ++settings.fabrics;
     }
     if (!has_own_devices && !plan.cards().empty()) {
       settings.devices.emplace_back(plan.cards().begin(), plan.cards().end());
@@ -99,6 +113,7 @@ Result<Settings> settings_for(const proto::Assignment& assignment, Settings own)
 Settings in_shape_of(const Settings& present, Settings next) {
   next.fabric = present.fabric;
   next.fabrics = present.fabrics;
+  next.ethernets = present.ethernets;
   next.devices = present.devices;
   next.network.listen = present.network.listen;
   return next;
@@ -106,7 +121,8 @@ Settings in_shape_of(const Settings& present, Settings next) {
 
 bool has_same_shape(const Settings& present, const Settings& next) {
   return present.fabric == next.fabric && present.fabrics == next.fabrics &&
-         present.devices == next.devices && present.network.listen == next.network.listen;
+         present.ethernets == next.ethernets && present.devices == next.devices &&
+         present.network.listen == next.network.listen;
 }
 
 }  // namespace porpoise::nodemgr

@@ -18,6 +18,9 @@ struct Arguments {
   std::vector<std::string> nodes;
   std::string fabric = "shm";
   unsigned fabrics = 0;
+  bool eth_fallback = false;
+  std::string encapsulation = "raw";
+  std::vector<std::string> interfaces;
   std::vector<std::string> devices;
   std::vector<std::string> peers;
   std::string listen;
@@ -43,13 +46,24 @@ void declare(CLI::App& app, Arguments& arguments) {
       ->needs(node)
       ->type_name("IDS");
   app.add_option("--fabric", arguments.fabric, "The kind of fabric")
-      ->transform(CLI::IsMember({"shm", "ntb"}, CLI::ignore_case))
+      ->transform(CLI::IsMember({"shm", "ntb", "eth"}, CLI::ignore_case))
       ->needs(node)
       ->capture_default_str();
   app.add_option("--fabrics", arguments.fabrics,
                  "How many fabrics, one adapter on each (default: 1; ntb: one for each card)")
       ->needs(node)
       ->check(CLI::Range(std::size_t{1}, local::kMaxAdapters));
+  app.add_flag("--eth-fallback", arguments.eth_fallback, "Add an eth fabric after those")
+      ->needs(node);
+  app.add_option("--encapsulation", arguments.encapsulation,
+                 "eth: raw frames for programs that may send them, or udp for all")
+      ->transform(CLI::IsMember({"raw", "udp"}, CLI::ignore_case))
+      ->needs(node)
+      ->capture_default_str();
+  app.add_option("--interfaces", arguments.interfaces,
+                 "eth: each fabric's interface (default: the one that leads to the peers)")
+      ->delimiter(',')
+      ->type_name("NAMES");
   app.add_option("--devices", arguments.devices,
                  "ntb: the PCI addresses of adapters 0, 1, ...; + joins the cards of one")
       ->delimiter(',')
@@ -131,6 +145,7 @@ Result<Settings> own_settings_from(const Arguments& arguments) {
   for (const std::string& cards : arguments.devices) {
     settings.devices.push_back(CLI::detail::split(cards, '+'));
   }
+  settings.interfaces = arguments.interfaces;
   if (!arguments.listen.empty()) {
     settings.network.listen = TRY(parse_endpoint(arguments.listen, kPeerPort));
   }
@@ -147,14 +162,18 @@ Result<Settings> own_settings_from(const Arguments& arguments) {
 }
 
 Result<Settings> settings_from(const Arguments& arguments) {
-  const bool on_ntb = arguments.fabric == "ntb";
-  if (!on_ntb && !arguments.devices.empty()) {
+  const auto kind = named<FabricKind>(kFabricNames, arguments.fabric);
+  if (kind != FabricKind::ntb && !arguments.devices.empty()) {
     return fail(Errc::invalid_argument, "--devices goes with --fabric ntb");
   }
   Settings settings = TRY(own_settings_from(arguments));
   settings.node = TRY(parse_node_id(arguments.node));
-  settings.fabric = on_ntb ? FabricKind::ntb : FabricKind::shm;
-  settings.fabrics = arguments.fabrics;
+  settings.fabric = kind;
+  settings.fabrics = kind == FabricKind::eth ? 0 : arguments.fabrics;
+  settings.ethernets.resize(
+      (kind == FabricKind::eth ? std::max(arguments.fabrics, 1U) : 0) +
+          (arguments.eth_fallback ? 1 : 0),
+      {.encapsulation = named<Encapsulation>(kEncapsulationNames, arguments.encapsulation)});
   TRY(add_peers(arguments, settings.node, settings.network));
   settings.nodes = TRY(nodes_from(arguments, settings));
   return settings;
@@ -212,7 +231,7 @@ Result<> serve(const Arguments& arguments) {
 int run(int argc, char** argv) {
   CLI::App app(
       "The manager of one Porpoise node. It takes its configuration from the network manager, "
-      "unless it is given --node. On shm, `porpoise local up` starts these for you.",
+      "unless it is given --node. On one host, `porpoise local up` starts these for you.",
       "dis_nodemgr");
   Arguments arguments;
   declare(app, arguments);

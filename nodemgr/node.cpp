@@ -1,6 +1,7 @@
 #include "nodemgr/node.hpp"
 
 #include "control/log.hpp"
+#include "nodemgr/eth/eth_adapter.hpp"
 #include "nodemgr/memfd_pool.hpp"
 #include "nodemgr/ntb/devices.hpp"
 #include "nodemgr/ntb/ntb_adapter.hpp"
@@ -83,6 +84,9 @@ Result<> Node::follow_settings() {
        ++index) {
     adapters_[index]->set_cabling(settings_.cabling[index]);
   }
+  for (const auto& adapter : adapters_) {
+    adapter->follow(settings_);
+  }
   return {};
 }
 
@@ -90,6 +94,7 @@ Result<> Node::open(std::function<void()> on_link_news) {
   const auto lock = loop_.lock();
   const std::filesystem::path peers_dir = TRY(local::claim_peers_dir(settings_.runtime_dir));
   TRY(driver_ ? open_ntb() : open_shm(peers_dir));
+  TRY(open_ethernets(peers_dir));
   TRY(follow_settings());
   if (on_link_news) {
     heart_ = TRY(Heart::start(loop_, adapters_, settings_, on_link_news));
@@ -120,7 +125,8 @@ Result<> Node::open(std::function<void()> on_link_news) {
 
 Result<> Node::open_shm(const std::filesystem::path& peers_dir) {
   pool_ = TRY(open_memfd_pool(loop_, accounts_));
-  for (unsigned index = 0; index < std::max(settings_.fabrics, 1U); ++index) {
+  const unsigned count = settings_.fabric == FabricKind::shm ? std::max(settings_.fabrics, 1U) : 0;
+  for (unsigned index = 0; index < count; ++index) {
     adapters_.push_back(
         TRY(open_shm_adapter(loop_, peers_dir, settings_.node, static_cast<AdapterNo>(index))));
   }
@@ -133,6 +139,33 @@ Result<> Node::open_ntb() {
        TRY(ntb::choose_devices(*driver_, settings_.devices, settings_.fabrics))) {
     const local::Far self{settings_.node, static_cast<AdapterNo>(adapters_.size())};
     adapters_.push_back(ntb::open_adapter(*driver_, cards, self));
+  }
+  return {};
+}
+
+Result<> Node::open_ethernets(const std::filesystem::path& peers_dir) {
+  if (!settings_.ethernets.empty() && adapters_.size() < settings_.fabrics) {
+    return fail(Errc::no_such_adapter,
+                "this host has cards for {} of its {} ntb fabrics, so its eth adapters would get "
+                "the wrong numbers; see `porpoise adapters`",
+                adapters_.size(), settings_.fabrics);
+  }
+  if (adapters_.size() + settings_.ethernets.size() > local::kMaxAdapters ||
+      settings_.ethernets.size() > kMostEthernets) {
+    return fail(Errc::limit_reached, "a node has at most {} fabrics, and {} of them on eth",
+                local::kMaxAdapters, kMostEthernets);
+  }
+  if (settings_.interfaces.size() > settings_.ethernets.size()) {
+    return fail(Errc::invalid_argument, "--interfaces names {}, but the node has {} eth fabrics",
+                settings_.interfaces.size(), settings_.ethernets.size());
+  }
+  for (std::size_t index = 0; Ethernet ethernet : settings_.ethernets) {
+    if (index < settings_.interfaces.size()) {
+      ethernet.interface = settings_.interfaces[index++];
+    }
+    adapters_.push_back(TRY(
+        eth::open_adapter({loop_, settings_, peers_dir, static_cast<AdapterNo>(adapters_.size()),
+                           std::move(ethernet), [this] { programs_->announce_link_change(); }})));
   }
   return {};
 }

@@ -39,12 +39,13 @@ class Node {
   Result<> follow_settings();
   Result<> open_shm(const std::filesystem::path& peers_dir);
   Result<> open_ntb();
+  Result<> open_ethernets(const std::filesystem::path& peers_dir);
   Peers::Handlers peer_handlers();
 
   os::EventLoop& loop_;
   Settings settings_;
   os::Fd claim_;
-  std::unique_ptr<ntb::Driver> driver_;  // Null on shm.
+  std::unique_ptr<ntb::Driver> driver_;  // Only on ntb.
   Accounts accounts_;
   Directory directory_;
   std::unique_ptr<MemoryPool> pool_;

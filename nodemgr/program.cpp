@@ -180,12 +180,15 @@ Result<local::Joined> Program::serve(const local::Join& request) {
 
 Result<local::Done> Program::serve(const local::KeepEnd& request) {
   Entry& entry = *TRY(entry_to_change(request.handle));
-  const local::ConnectionEnd& end = request.end;
+  local::ConnectionEnd end = request.end;
   if (!entry.shared || end.shared_as == 0 || end.ticket.fds.size() != 1 || end.inbox.fd) {
     return malformed("that is no end of a shared segment's connection");
   }
   Accounts::Charge charge = TRY(node_.accounts.charge_object(user_.uid));
-  entry.share_end({end, std::move(charge)}, {this, request.handle});
+  if (const Result<Adapter*> adapter = programs_.switchboard().adapter_for(end.far)) {
+    end.inbox = Switchboard::memory_to_serve(entry, **adapter);
+  }
+  entry.share_end({std::move(end), std::move(charge)}, {this, request.handle});
   return {};
 }
 

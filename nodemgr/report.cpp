@@ -15,6 +15,13 @@ static_assert(number(Pulse::awaited) == proto::Neighbour::AWAITED &&
               number(Pulse::silent) == proto::Neighbour::SILENT &&
               number(Pulse::no_link) == proto::Neighbour::NO_LINK);
 
+void copy_counts(const std::vector<local::NamedCount>& counts,
+                 google::protobuf::Map<std::string, std::uint64_t>& report) {
+  for (const auto& [name, count] : counts) {
+    report[name] = count;
+  }
+}
+
 void describe_use(local::Status status, proto::NodeStatus& report) {
   report.set_programs(status.programs);
   report.set_segments(status.segments);
@@ -56,9 +63,7 @@ void describe_interface(const local::InterfaceStatus& status, proto::InterfaceSt
   report.set_carrier(status.has_carrier);
   report.set_bytes_sent(status.counts.bytes_sent);
   report.set_bytes_received(status.counts.bytes_received);
-  for (const auto& [cause, packets] : status.counts.drops) {
-    (*report.mutable_drops())[cause] = packets;
-  }
+  copy_counts(status.counts.drops, *report.mutable_drops());
 }
 
 void describe_adapter(const local::AdapterStatus& adapter, proto::AdapterStatus& report) {
@@ -72,6 +77,10 @@ void describe_adapter(const local::AdapterStatus& adapter, proto::AdapterStatus&
   for (const std::string& problem : adapter.problems) {
     report.add_problems(control::printable(problem));
   }
+  report.set_interface(control::printable(adapter.interface));
+  report.mutable_strangers()->Add(adapter.strangers.begin(), adapter.strangers.end());
+  copy_counts(adapter.frames, *report.mutable_frames());
+  copy_counts(adapter.drops, *report.mutable_drops());
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "nodemgr/fabric_kind.hpp"
 #include "sisci/local/messages.hpp"
 
 namespace porpoise::nodemgr {
@@ -32,8 +33,6 @@ struct Network {
   std::filesystem::path certificates;
 };
 
-enum class FabricKind : std::uint8_t { shm, ntb };
-
 /// Whom one adapter is meant to reach.
 struct Cabling {
   bool is_mesh = true;               ///< All nodes. Otherwise only its neighbours.
@@ -44,7 +43,11 @@ struct Settings {
   NodeId node{};
   std::vector<NodeId> nodes;  ///< Ascending, and including `node`.
   FabricKind fabric = FabricKind::shm;
-  unsigned fabrics = 0;  ///< Zero for one on shm, and on ntb for one with each card.
+  /// How many map memory. Zero for one on shm, and on ntb for one with each card.
+  unsigned fabrics = 0;
+  std::vector<Ethernet> ethernets;  ///< Their adapters come after those.
+  /// For the first of them, in place of what the network manager says.
+  std::vector<std::string> interfaces;
   /// For ntb: the PCI addresses of each adapter's cards. None for equal shares of all.
   std::vector<std::vector<std::string>> devices;
   std::vector<Cabling> cabling;  ///< By adapter. None without a network manager.

@@ -7,6 +7,7 @@
 #include <list>
 
 #include "nodemgr/acceptor.hpp"
+#include "nodemgr/table_file.hpp"
 #include "sisci/fabric/shm/wire.hpp"
 #include "sisci/local/codec.hpp"
 #include "sisci/local/runtime_dir.hpp"
@@ -43,19 +44,6 @@ Result<> expose(int tether, const Grant& grant) {
 
 // One word for each node id.
 constexpr std::size_t kBeatTableBytes = (UINT16_MAX / 4 + 1) * sizeof(std::uint64_t);
-
-Result<os::Memory> open_table(const std::filesystem::path& file, std::size_t size, int access) {
-  os::Fd fd(::open(file.c_str(), access | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
-  if (!fd) {
-    return fail_errno(errno, "open {}", file.native());
-  }
-  // Allocated, since a store to a hole on a full disk is a SIGBUS.
-  if (const int error =
-          access == O_RDWR ? ::posix_fallocate(fd.get(), 0, static_cast<off_t>(size)) : 0) {
-    return fail_errno(error, "allocate {}", file.native());
-  }
-  return os::Memory{.fd = os::share(std::move(fd)), .size = size};
-}
 
 class ShmAdapter final : public Adapter {
  public:

@@ -48,6 +48,10 @@ Result<> Switchboard::check_member(NodeId node) const {
   return {};
 }
 
+os::Memory Switchboard::memory_to_serve(const Entry& segment, const Adapter& adapter) {
+  return adapter.can_map() ? os::Memory{} : segment.contents.memory;
+}
+
 Result<Adapter*> Switchboard::adapter_for(local::Far far) const {
   TRY(check_member(far.node));
   TRY(local::check_adapter(node_.settings.node, far.adapter, node_.adapters.size()));
@@ -72,15 +76,20 @@ Result<Grant> Switchboard::callers_grant(const os::Credentials& user,
 }
 
 Result<> Switchboard::connect(const os::Credentials& user, const local::Connect& request,
-                              OnConnected on_connected) {
-  TRY(route_to(request.far));
+                              const OnConnected& on_connected) {
+  if (!TRY(route_to(request.far))->can_map() && request.key.kind == local::Kind::group) {
+    return fail(Errc::not_supported,
+                "a multicast group is mapped memory, which the fabric of adapter {} does not have; "
+                "use channels",
+                number(request.far.adapter));
+  }
   if (request.key.kind > local::Kind::channel_end ||
       request.greeting.size() > local::kMaxGreetingBytes) {
     return fail(Errc::protocol_error, "malformed request: a bad kind or greeting; use libsisci");
   }
   auto charge = std::make_shared<Accounts::Charge>(TRY(node_.accounts.charge_object(user.uid)));
   if (request.far.node == node_.settings.node) {
-    return dial(user, request, std::move(on_connected));
+    return dial(user, request, on_connected);
   }
   const auto start = [this, user, request, charge, on_connected](const CallQueue::OnEnd& on_end) {
     return dial(user, request, [charge, on_connected, on_end](Result<local::ConnectionEnd> end) {
@@ -94,31 +103,43 @@ Result<> Switchboard::connect(const os::Credentials& user, const local::Connect&
 }
 
 Result<> Switchboard::dial(const os::Credentials& user, const local::Connect& request,
-                           OnConnected on_connected) {
+                           const OnConnected& on_connected) {
   Adapter* const adapter = TRY(route_to(request.far));
   const Grant grant = TRY(callers_grant(user, request));
-  Adapter::Dialled dialled = TRY(adapter->dial(request.far.node, grant));
-
   const Call call{.from = {node_.settings.node, request.far.adapter},
                   .user = user,
                   .key = request.key,
                   .size = request.far_size,
                   .group_permissions = request.group_permissions,
                   .rejoining = static_cast<bool>(request.group_memory),
-                  .greeting = request.greeting,
-                  .fabric = std::move(dialled.call)};
-  local::ConnectionEnd end{request.far, std::move(dialled.ticket),
-                           is_two_way(request.key.kind) ? grant.memory : os::Memory{}};
-  auto on_reply = [adapter, end = std::move(end), on_connected = std::move(on_connected)](
-                      const Result<std::string>& reply) mutable {
-    on_connected(complete(*adapter, std::move(end), reply));
+                  .greeting = request.greeting};
+  const local::ConnectionEnd end{
+      .far = request.far, .inbox = is_two_way(request.key.kind) ? grant.memory : os::Memory{}};
+  return adapter->dial_later(
+      request.far.node, grant,
+      [this, adapter, call, end, on_connected](Result<Adapter::Dialled> dialled) {
+        if (dialled) {
+          place_call(call, end, *adapter, std::move(*dialled), on_connected);
+        } else {
+          on_connected(Failure(dialled.error()));
+        }
+      });
+}
+
+void Switchboard::place_call(Call call, local::ConnectionEnd end, Adapter& adapter,
+                             Adapter::Dialled dialled, const OnConnected& on_connected) {
+  const NodeId callee = end.far.node;
+  call.fabric = std::move(dialled.call);
+  end.ticket = std::move(dialled.ticket);
+  auto on_reply = [&adapter, end = std::move(end),
+                   on_connected](const Result<std::string>& reply) mutable {
+    on_connected(complete(adapter, std::move(end), reply));
   };
-  if (request.far.node == node_.settings.node) {
+  if (callee == node_.settings.node) {
     on_reply(answer(call));
   } else {
-    node_.peers->call(request.far.node, call, std::move(on_reply));
+    node_.peers->call(callee, call, std::move(on_reply));
   }
-  return {};
 }
 
 Result<> Switchboard::probe(const os::Credentials& user, local::Far far,
@@ -163,8 +184,8 @@ Result<std::string> Switchboard::put_through(const Call& call, Entry& entry, Ada
                                              os::Packet ticket) {
   const bool two_way = is_two_way(call.key.kind);
   // The caller pays for both inboxes, so that it cannot spend the owner's quota.
-  const os::Memory inbox =
-      two_way ? TRY(node_.pool.allocate(call.user.uid, call.size)) : os::Memory{};
+  const os::Memory inbox = two_way ? TRY(node_.pool.allocate(call.user.uid, call.size))
+                                   : memory_to_serve(entry, adapter);
   std::string reply = TRY(
       adapter.answer(ticket, two_way ? Grant{inbox, Access::read_write} : grant_of(entry, call)));
   entry.tell_holders(
@@ -180,6 +201,7 @@ Result<std::string> Switchboard::put_through_to_all(const Call& call, Entry& ent
   local::ConnectionEnd end;
   end.far = call.from;
   end.ticket = std::move(ticket);
+  end.inbox = memory_to_serve(entry, adapter);
   end.shared_as = local::new_name();
   entry.share_end({std::move(end), std::move(charge)});
   return reply;

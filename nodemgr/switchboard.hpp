@@ -29,7 +29,7 @@ class Switchboard {
   // ---- For this node's programs. Unless these fail at once, the handler runs once, maybe at once.
 
   Result<> connect(const os::Credentials& user, const local::Connect& request,
-                   OnConnected on_connected);
+                   const OnConnected& on_connected);
   Result<> probe(const os::Credentials& user, local::Far far, const OnProbed& on_probed);
 
   // ---- For the callers' managers.
@@ -40,12 +40,17 @@ class Switchboard {
   /// The adapter that reaches `far`, or what is in the way.
   [[nodiscard]] Result<Adapter*> route_to(local::Far far) const;
   [[nodiscard]] Result<> check_member(NodeId node) const;
+  [[nodiscard]] Result<Adapter*> adapter_for(local::Far far) const;
+
+  /// The `inbox` of a segment's end of a connection.
+  static os::Memory memory_to_serve(const Entry& segment, const Adapter& adapter);
 
  private:
-  [[nodiscard]] Result<Adapter*> adapter_for(local::Far far) const;
   Result<Grant> callers_grant(const os::Credentials& user, const local::Connect& request) const;
   Result<> dial(const os::Credentials& user, const local::Connect& request,
-                OnConnected on_connected);
+                const OnConnected& on_connected);
+  void place_call(Call call, local::ConnectionEnd end, Adapter& adapter, Adapter::Dialled dialled,
+                  const OnConnected& on_connected);
 
   Result<std::string> put_through(const Call& call, Entry& entry, Adapter& adapter,
                                   os::Packet ticket);

@@ -48,6 +48,27 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 target_link_libraries(sisci_ring PUBLIC porpoise_os PRIVATE porpoise_settings)
 
+# The eth fabric's protocol and sockets, which the node manager uses too.
+add_library(
+  sisci_eth STATIC
+  fabric/eth/address.cpp
+  fabric/eth/endpoint.cpp
+  fabric/eth/engine.cpp
+  fabric/eth/eth_connection.cpp
+  fabric/eth/line.cpp
+  fabric/eth/protocol/batch.cpp
+  fabric/eth/protocol/crc32c.cpp
+  fabric/eth/protocol/frame.cpp
+  fabric/eth/protocol/operations.cpp
+  fabric/eth/protocol/outbound.cpp
+  fabric/eth/protocol/stream.cpp
+  fabric/eth/protocol/target.cpp
+  fabric/eth/raw_carrier.cpp
+  fabric/eth/tether_record.cpp
+  fabric/eth/udp_carrier.cpp)
+target_link_libraries(sisci_eth PUBLIC porpoise_local PRIVATE porpoise_settings)
+set_target_properties(sisci_eth PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
 # The rest of the library but its list of fabrics, so that tests can link it with a list of their own.
 add_library(
   sisci_core STATIC
@@ -62,6 +83,7 @@ add_library(
   dma/dma_queue.cpp
   dma/dma_queue_core.cpp
   dma/stripe.cpp
+  fabric/eth/eth_fabric.cpp
   fabric/ntb/ntb_connection.cpp
   fabric/ntb/ntb_fabric.cpp
   fabric/shm/shm_fabric.cpp
@@ -83,7 +105,7 @@ add_library(
   session/session.cpp
   session/session_core.cpp
   session/tether.cpp)
-target_link_libraries(sisci_core PUBLIC porpoise_local sisci_ring PRIVATE porpoise_settings)
+target_link_libraries(sisci_core PUBLIC porpoise_local sisci_eth sisci_ring PRIVATE porpoise_settings)
 
 # The SISCI C API, which is written on the C++ one.
 add_library(

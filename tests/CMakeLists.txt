@@ -27,6 +27,18 @@ function(porpoise_test name)
     PROPERTIES TIMEOUT 180 LABELS ${labels})
 endfunction()
 
+# porpoise_test_on_eth(NAME ENCAPSULATION [FILTER]) runs those cases again on local eth clusters.
+function(porpoise_test_on_eth name encapsulation)
+  gtest_discover_tests(
+    ${name}
+    TEST_PREFIX Eth.${encapsulation}.
+    TEST_FILTER "${ARGV2}"
+    DISCOVERY_MODE PRE_TEST
+    DISCOVERY_TIMEOUT 60
+    NO_PRETTY_VALUES
+    PROPERTIES TIMEOUT 180 LABELS eth ENVIRONMENT PORPOISE_TEST_FABRIC=eth_${encapsulation})
+endfunction()
+
 add_subdirectory(rig)
 add_subdirectory(sim)
 add_subdirectory(contract)
@@ -35,6 +47,7 @@ add_subdirectory(system)
 add_subdirectory(driver)
 add_subdirectory(networkmgr)
 add_subdirectory(sisci)
+add_subdirectory(eth)
 add_subdirectory(nodemgr)
 add_subdirectory(supersockets)
 add_subdirectory(netif)

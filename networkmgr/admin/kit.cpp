@@ -15,6 +15,32 @@
 namespace porpoise::networkmgr {
 namespace {
 
+Result<> add_ethernets(const NewCluster& cluster, Config& config) {
+  const std::size_t first = config.fabric == nodemgr::FabricKind::eth ? 0 : config.fabrics.size();
+  config.fabrics.resize(config.fabrics.size() + (cluster.eth_fallback ? 1 : 0));
+  const std::span ethernets = std::span(config.fabrics).subspan(first);
+  if (config.fabrics.size() > local::kMaxAdapters || ethernets.size() > nodemgr::kMostEthernets) {
+    return fail(Errc::limit_reached, "a cluster has at most {} fabrics, and {} of them on eth",
+                local::kMaxAdapters, nodemgr::kMostEthernets);
+  }
+  if (cluster.interfaces.size() > ethernets.size()) {
+    return fail(Errc::invalid_argument,
+                "--interfaces names {}, but there are {} eth fabrics; give --fabric eth or "
+                "--eth-fallback",
+                cluster.interfaces.size(), ethernets.size());
+  }
+  for (std::size_t index = 0; index < ethernets.size(); ++index) {
+    nodemgr::Ethernet& eth = ethernets[index].eth.emplace();
+    eth.encapsulation =
+        nodemgr::named<nodemgr::Encapsulation>(nodemgr::kEncapsulationNames, cluster.encapsulation);
+    if (index < cluster.interfaces.size()) {
+      TRY(check_interface(cluster.interfaces[index]));
+      eth.interface = cluster.interfaces[index];
+    }
+  }
+  return {};
+}
+
 Result<Config> config_for(const NewCluster& cluster) {
   if (cluster.hosts.size() > local::kMaxNodes) {
     return fail(Errc::limit_reached, "a cluster has at most {} nodes", local::kMaxNodes);
@@ -24,7 +50,7 @@ Result<Config> config_for(const NewCluster& cluster) {
   }
   Config config;
   config.name = cluster.name;
-  config.fabric = cluster.fabric == "ntb" ? nodemgr::FabricKind::ntb : nodemgr::FabricKind::shm;
+  config.fabric = nodemgr::named<nodemgr::FabricKind>(nodemgr::kFabricNames, cluster.fabric);
   config.user_quota = cluster.user_quota;
   if (!cluster.manager.empty()) {
     config.manager.address =
@@ -34,6 +60,7 @@ Result<Config> config_for(const NewCluster& cluster) {
                             : cluster.topology == "ring" ? Topology::ring
                                                          : Topology::mesh;
   config.fabrics.resize(cluster.fabrics, {.topology = topology});
+  TRY(add_ethernets(cluster, config));
   std::set<std::string> seen;
   for (const std::string& given : cluster.hosts) {
     const std::string host = TRY(parse_host(given));

@@ -29,6 +29,9 @@ struct NewCluster {
   std::string manager{};  ///< Empty for a cluster on this host.
   std::string fabric = "ntb";
   unsigned fabrics = 1;
+  bool eth_fallback = false;  ///< One more fabric, on eth.
+  std::string encapsulation = "raw";
+  std::vector<std::string> interfaces{};  ///< Of the first eth fabrics.
   std::string topology = "mesh";
   std::optional<std::uint64_t> user_quota{};
   std::vector<std::string> hosts{};

@@ -96,10 +96,19 @@ void add_init_command(CLI::App& config) {
                   "Where nodes reach the network manager (default: this host's name)")
       ->type_name("HOST[:PORT]");
   init.add_option("--name", cluster->name, "What to call the cluster")->type_name("TEXT");
-  init.add_option("--fabric", cluster->fabric, "ntb or shm (default: ntb)")
-      ->transform(CLI::IsMember({"ntb", "shm"}, CLI::ignore_case));
+  init.add_option("--fabric", cluster->fabric, "ntb, eth or shm (default: ntb)")
+      ->transform(CLI::IsMember({"ntb", "eth", "shm"}, CLI::ignore_case));
   init.add_option("--fabrics", cluster->fabrics, "How many independent fabrics (default: 1)")
       ->check(CLI::Range(1U, unsigned{local::kMaxAdapters}));
+  init.add_flag("--eth-fallback", cluster->eth_fallback, "Add an eth fabric after those");
+  init.add_option("--encapsulation", cluster->encapsulation,
+                  "eth: raw frames for programs that may send them, or udp for all (default: raw)")
+      ->transform(CLI::IsMember({"raw", "udp"}, CLI::ignore_case));
+  init.add_option("--interfaces", cluster->interfaces,
+                  "eth: each fabric's interface (default: the one that leads to the other hosts)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("NAMES");
   init.add_option("--topology", cluster->topology, "mesh, chain or ring (default: mesh)")
       ->transform(CLI::IsMember({"mesh", "chain", "ring"}, CLI::ignore_case));
   const Text dir = add_dir_option(init);

@@ -25,8 +25,13 @@ void add_up_command(CLI::App& local) {
       ->check(CLI::Range(1U, kMostLocalNodes));
   up.add_option("--fabrics", shape->fabrics, "How many fabrics, one adapter on each (default: 1)")
       ->check(CLI::Range(1U, unsigned{local::kMaxAdapters}));
-  up.add_option("--fabric", "The kind of fabric (default: shm)")
-      ->check(CLI::IsMember({"shm"}, CLI::ignore_case));
+  up.add_option("--fabric", shape->fabric, "The kind of fabric (default: shm)")
+      ->transform(CLI::IsMember({"shm", "eth"}, CLI::ignore_case));
+  up.add_flag_callback(
+      "--eth-fallback", [shape] { shape->eth_fallback = true; }, "Add an eth fabric after those");
+  up.add_option("--encapsulation", shape->encapsulation,
+                "eth: raw frames for programs that may send them, or udp for all (default: raw)")
+      ->transform(CLI::IsMember({"raw", "udp"}, CLI::ignore_case));
   add_parsed(up, "--user-quota", shape->user_quota, parse_size,
              "The most memory that one user may hold on a node (default: half of the host's)")
       ->type_name("SIZE");

@@ -27,9 +27,15 @@ struct Record {
   std::uint32_t fabrics = 1;
   std::optional<std::uint64_t> user_quota{};
   bool managed = true;
+  std::string fabric = "shm";
+  bool eth_fallback = false;
+  std::string encapsulation = "raw";
 
   friend bool operator==(const Record&, const Record&) = default;
-  auto fields() { return std::tie(version, nodes, fabrics, user_quota, managed); }
+  auto fields() {
+    return std::tie(version, nodes, fabrics, user_quota, managed, fabric, eth_fallback,
+                    encapsulation);
+  }
 };
 
 std::optional<Record> load_record(const fs::path& dir) {
@@ -51,6 +57,9 @@ Record overlay(Record record, const ClusterShape& shape) {
   record.fabrics = shape.fabrics.value_or(record.fabrics);
   record.user_quota = shape.user_quota ? shape.user_quota : record.user_quota;
   record.managed = shape.managed.value_or(record.managed);
+  record.fabric = shape.fabric.value_or(record.fabric);
+  record.eth_fallback = shape.eth_fallback.value_or(record.eth_fallback);
+  record.encapsulation = shape.encapsulation.value_or(record.encapsulation);
   return record;
 }
 
@@ -81,10 +90,9 @@ Result<Record> settle_record(const fs::path& dir, const ClusterShape& shape, boo
   }
   if (any_running && old) {
     return fail(Errc::invalid_state,
-                "a cluster that was started with other settings ({} nodes, {} fabrics) already "
-                "runs in {}; stop it "
-                "first with `porpoise local down`",
-                old->nodes, old->fabrics, dir.native());
+                "a cluster that was started with other settings ({} nodes, {} fabrics, {}) "
+                "already runs in {}; stop it first with `porpoise local down`",
+                old->nodes, old->fabrics, old->fabric, dir.native());
   }
   if (any_running) {
     return fail(Errc::invalid_state,
@@ -108,8 +116,12 @@ std::vector<NodeId> nodes_of(const Record& record) {
 }
 
 networkmgr::NewCluster cluster_for(const Record& record) {
-  networkmgr::NewCluster cluster{
-      .name = "local", .fabric = "shm", .fabrics = record.fabrics, .user_quota = record.user_quota};
+  networkmgr::NewCluster cluster{.name = "local",
+                                 .fabric = record.fabric,
+                                 .fabrics = record.fabrics,
+                                 .eth_fallback = record.eth_fallback,
+                                 .encapsulation = record.encapsulation,
+                                 .user_quota = record.user_quota};
   for (const NodeId node : nodes_of(record)) {
     cluster.hosts.push_back(fmt::format("node{}", number(node)));
   }
@@ -121,8 +133,14 @@ std::vector<std::string> unmanaged_arguments(const Record& record, NodeId node) 
   for (const NodeId each : nodes_of(record)) {
     list += fmt::format("{}{}", list.empty() ? "" : ",", number(each));
   }
-  std::vector<std::string> arguments{"--node",    std::to_string(number(node)),  "--nodes", list,
-                                     "--fabrics", std::to_string(record.fabrics)};
+  std::vector<std::string> arguments{"--node",          std::to_string(number(node)),
+                                     "--nodes",         list,
+                                     "--fabrics",       std::to_string(record.fabrics),
+                                     "--fabric",        record.fabric,
+                                     "--encapsulation", record.encapsulation};
+  if (record.eth_fallback) {
+    arguments.emplace_back("--eth-fallback");
+  }
   if (record.user_quota) {
     arguments.insert(arguments.end(), {"--user-quota", std::to_string(*record.user_quota)});
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <porpoise/error.hpp>
 #include <porpoise/types.hpp>
+#include <string>
 #include <vector>
 
 #include "sisci/os/fd.hpp"
@@ -16,7 +17,10 @@ struct ClusterShape {
   std::optional<unsigned> nodes{};    // 2
   std::optional<unsigned> fabrics{};  // 1
   std::optional<std::uint64_t> user_quota{};
-  std::optional<bool> managed{};  // With a network manager.
+  std::optional<bool> managed{};        // With a network manager.
+  std::optional<std::string> fabric{};  // shm
+  std::optional<bool> eth_fallback{};
+  std::optional<std::string> encapsulation{};  // raw
 };
 
 struct StartedCluster {

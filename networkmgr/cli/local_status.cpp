@@ -8,6 +8,26 @@
 namespace porpoise::cli {
 namespace {
 
+Json counts_json(const std::vector<local::NamedCount>& counts) {
+  Json json = Json::object();
+  for (const auto& [name, count] : counts) {
+    json[name] = count;
+  }
+  return json;
+}
+
+Json adapter_json(std::size_t index, const local::AdapterStatus& adapter) {
+  return {{"adapter", index},
+          {"fabric", adapter.fabric},
+          {"device", adapter.device},
+          {"link_up", adapter.link_up},
+          {"dma", adapter.dma_engine ? "engine" : "cpu"},
+          {"interface", adapter.interface},
+          {"frames", counts_json(adapter.frames)},
+          {"drops", counts_json(adapter.drops)},
+          {"strangers", adapter.strangers}};
+}
+
 Json node_json(const NodeSurvey& node) {
   Json json{{"node", number(node.id)},
             {"condition", node.status ? "up" : "manager_down"},
@@ -28,11 +48,7 @@ Json node_json(const NodeSurvey& node) {
                {"users", Json::array()},
                {"refusals", Json::object()}});
   for (const local::AdapterStatus& adapter : status.adapters) {
-    json["adapters"].push_back({{"adapter", json["adapters"].size()},
-                                {"fabric", adapter.fabric},
-                                {"device", adapter.device},
-                                {"link_up", adapter.link_up},
-                                {"dma", adapter.dma_engine ? "engine" : "cpu"}});
+    json["adapters"].push_back(adapter_json(json["adapters"].size(), adapter));
   }
   for (const local::UserStatus& user : status.users) {
     json["users"].push_back(

@@ -11,8 +11,10 @@
 namespace porpoise::networkmgr {
 namespace {
 
+using nodemgr::FabricKind;
+using nodemgr::kFabricNames;
+
 constexpr std::array<std::string_view, 4> kTopologyNames{"mesh", "chain", "ring", "cables"};
-constexpr std::array<std::string_view, 2> kFabricNames{"shm", "ntb"};
 constexpr std::size_t kLongestName = 100;
 constexpr std::size_t kLongestHost = 260;
 constexpr std::size_t kMostCablesOfANode = 64;
@@ -185,6 +187,36 @@ Result<std::vector<std::vector<std::string>>> as_cards(const toml::node& node,
   return cards;
 }
 
+Result<std::string> as_interface(const toml::node& node) {
+  std::string name = TRY(as_text(node));
+  TRY(check_interface(name));
+  return name;
+}
+
+Result<std::vector<std::string>> as_interfaces(const toml::node& node, std::size_t fabrics) {
+  if (!node.is_array() || node.as_array()->size() != fabrics) {
+    return fail(Errc::invalid_argument,
+                "write a list with one entry for each of the {} eth fabrics, such as [\"eno2\"]",
+                fabrics);
+  }
+  std::vector<std::string> names;
+  for (const toml::node& entry : *node.as_array()) {
+    names.push_back(TRY(as_interface(entry)));
+  }
+  return names;
+}
+
+Result<std::uint16_t> as_ethertype(const toml::node& node) {
+  constexpr std::array<std::int64_t, 5> kTaken{0x0800, 0x0806, 0x8100, 0x86DD, 0x88A8};
+  const std::int64_t type = node.value_exact<std::int64_t>().value_or(0);
+  if (type < 0x0600 || type > UINT16_MAX || std::ranges::count(kTaken, type) != 0) {
+    return fail(Errc::invalid_argument,
+                "write a number from 0x0600 to 0xFFFF that is not IP's, ARP's or a VLAN's, such as "
+                "0x88B6");
+  }
+  return static_cast<std::uint16_t>(type);
+}
+
 // ---- Tables.
 
 class ConfigReader {
@@ -226,7 +258,7 @@ class ConfigReader {
     read_memory(top.table("memory"));
     read_sockets(top.table("sockets"));
     const auto fabrics = top.tables("fabric", local::kMaxAdapters);
-    config_.fabrics.resize(std::max<std::size_t>(fabrics.size(), 1));
+    read_kinds(fabrics);
     for (const toml::table* node : top.tables("node", local::kMaxNodes)) {
       read_node(*node);
     }
@@ -237,11 +269,43 @@ class ConfigReader {
     for (std::size_t index = 0; index < fabrics.size(); ++index) {
       read_fabric(*fabrics[index], config_.fabrics[index]);
     }
-    if (config_.is_local() && !root["manager"]["address"] &&
-        config_.fabric == nodemgr::FabricKind::ntb) {
+    if (config_.is_local() && !root["manager"]["address"] && config_.fabric == FabricKind::ntb) {
       mistakes_.add(root["manager"] ? line_of(*root.get("manager")) : 1,
                     "hosts on ntb must know where the manager is; give [manager] an address");
     }
+  }
+
+  /// Ahead of the rest, since nodes list their cards and interfaces by them.
+  void read_kinds(const std::vector<const toml::table*>& sources) {
+    config_.fabrics.resize(std::max<std::size_t>(sources.size(), 1));
+    for (std::size_t index = 0; index < config_.fabrics.size(); ++index) {
+      const toml::node* const given = sources.empty() ? nullptr : sources[index]->get("kind");
+      const Result<FabricKind> kind =
+          given != nullptr ? as_keyword<FabricKind>(kFabricNames)(*given) : config_.fabric;
+      if (const Result<> taken = kind ? take_kind(index, *kind) : Failure(kind.error()); !taken) {
+        mistakes_.add(line_of(given != nullptr ? *given : *sources[index]),
+                      fmt::format("kind: {}", taken.error().message()));
+      }
+    }
+  }
+
+  Result<> take_kind(std::size_t index, FabricKind kind) {
+    if (kind == FabricKind::eth) {
+      config_.fabrics[index].eth.emplace();
+    }
+    if (kind != config_.fabric && (kind != FabricKind::eth || index == 0)) {
+      return fail(Errc::invalid_argument,
+                  "[cluster] has fabric = \"{}\", and only eth can come after that; change one",
+                  name(config_.fabric));
+    }
+    if (kind != FabricKind::eth && config_.ethernets() != 0) {
+      return fail(Errc::invalid_argument, "eth fabrics come last; move this one ahead of them");
+    }
+    if (kind == FabricKind::eth && config_.ethernets() > nodemgr::kMostEthernets) {
+      return fail(Errc::invalid_argument, "a cluster has at most {} eth fabrics; remove this one",
+                  nodemgr::kMostEthernets);
+    }
+    return {};
   }
 
   void refuse_version(const toml::node* version) {
@@ -259,7 +323,7 @@ class ConfigReader {
 
   void read_cluster(TableReader table) {
     table.read("name", config_.name, as_name);
-    table.read("fabric", config_.fabric, as_keyword<nodemgr::FabricKind>(kFabricNames));
+    table.read("fabric", config_.fabric, as_keyword<FabricKind>(kFabricNames));
     table.read("heartbeat_ms", config_.heartbeat, as_number<std::chrono::milliseconds>(10, 10'000));
     table.read("flap_limit", config_.flap_limit, as_number<unsigned>(2, 1000));
     table.read("flap_seconds", config_.flap_window, as_number<std::chrono::seconds>(1, 86'400));
@@ -312,8 +376,11 @@ class ConfigReader {
     table.read("host", node.host, as_host);
     table.read("id", node.id, as_node_id);
     table.read("label", node.label, as_name);
-    table.read("cards", node.cards,
-               [&](const toml::node& cards) { return as_cards(cards, config_.fabrics.size()); });
+    table.read("cards", node.cards, [&](const toml::node& cards) {
+      return as_cards(cards, config_.fabrics.size() - config_.ethernets());
+    });
+    table.read("interfaces", node.interfaces,
+               [&](const toml::node& names) { return as_interfaces(names, config_.ethernets()); });
     for (const auto& [key, value] : source) {
       node.last_line = std::max<std::size_t>(node.last_line, value.source().end.line);
     }
@@ -343,8 +410,13 @@ class ConfigReader {
     const toml::node* const cables = table.find("cables");
     fabric.topology = cables != nullptr ? Topology::cables : Topology::mesh;
     table.read("topology", fabric.topology, as_keyword<Topology>(kTopologyNames));
-    table.read("lanes", fabric.lanes, as_number<unsigned>(1, 32));
-    table.read("speed", fabric.speed, as_speed);
+    table.find("kind");
+    if (fabric.eth) {
+      read_ethernet(table, *fabric.eth);
+    } else {
+      table.read("lanes", fabric.lanes, as_number<unsigned>(1, 32));
+      table.read("speed", fabric.speed, as_speed);
+    }
     if ((cables != nullptr) != (fabric.topology == Topology::cables)) {
       mistakes_.add(line_of(source),
                     "topology = \"cables\" and a list of cables go together; give both or neither");
@@ -358,6 +430,20 @@ class ConfigReader {
         }
       }
     }
+  }
+
+  void read_ethernet(TableReader& table, nodemgr::Ethernet& eth) {
+    table.read("interface", eth.interface, as_interface);
+    table.read("encapsulation", eth.encapsulation,
+               as_keyword<nodemgr::Encapsulation>(nodemgr::kEncapsulationNames));
+    table.read("ethertype", eth.ethertype, as_ethertype);
+    table.read("port", eth.port, [&](const toml::node& node) -> Result<std::uint16_t> {
+      const auto port = TRY(as_number<std::uint16_t>(1, UINT16_MAX)(node));
+      if (!ports_.insert(port).second) {
+        return fail(Errc::invalid_argument, "another fabric or a manager has it; choose another");
+      }
+      return port;
+    });
   }
 
   Result<> add_cable(const toml::node& cable, FabricConfig& fabric,
@@ -391,11 +477,23 @@ class ConfigReader {
   Config config_;
   std::map<std::string, std::size_t> by_host_;
   std::map<NodeId, std::string> by_id_;
+  std::set<std::uint16_t> ports_{kManagerPort, nodemgr::kPeerPort};
 };
 
 }  // namespace
 
 std::string_view name(Topology topology) { return kTopologyNames.at(number(topology)); }
+
+Result<> check_interface(const std::string& name) {
+  constexpr std::size_t kLongestInterface = 15;
+  if (name.empty() || name.size() > kLongestInterface || control::printable(name) != name ||
+      name.find_first_of(" /:") != std::string::npos) {
+    return fail(Errc::invalid_argument,
+                "'{}' is not an interface; write its name as `ip link` shows it, such as eno2",
+                control::printable(name, 40));
+  }
+  return {};
+}
 
 Result<std::string> parse_host(std::string_view text) {
   std::string host = TRY(endpoint_of(text, nodemgr::kPeerPort));

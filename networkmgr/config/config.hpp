@@ -1,6 +1,8 @@
 // The cluster's configuration, as cluster.toml gives it.
 #pragma once
 
+#include <algorithm>
+
 #include "nodemgr/settings.hpp"
 
 namespace porpoise::networkmgr {
@@ -21,13 +23,15 @@ struct FabricConfig {
   /// What its links should train at. Zero for all that each card can do.
   unsigned lanes = 0;
   double speed = 0;
+  std::optional<nodemgr::Ethernet> eth{};  ///< If it is on eth. Such fabrics come last.
 };
 
 struct NodeConfig {
   std::string host{};  ///< In lower case, with a port only if that is not the usual one.
   std::optional<NodeId> id{};
   std::string label{};
-  std::vector<std::vector<std::string>> cards{};  ///< By fabric.
+  std::vector<std::vector<std::string>> cards{};  ///< By fabric, without those on eth.
+  std::vector<std::string> interfaces{};          ///< For those, in place of the fabric's.
 
   // For edits, which keep the rest of the file as it is. Lines count from 1.
   std::size_t first_line = 0;
@@ -57,10 +61,19 @@ struct Config {
   std::vector<NodeConfig> nodes{};
 
   [[nodiscard]] bool is_local() const { return manager.address.empty(); }
+  [[nodiscard]] nodemgr::FabricKind kind_of(std::size_t index) const {
+    return fabrics.at(index).eth ? nodemgr::FabricKind::eth : fabric;
+  }
+  [[nodiscard]] std::size_t ethernets() const {
+    return static_cast<std::size_t>(std::count_if(
+        fabrics.begin(), fabrics.end(), [](const auto& each) { return each.eth.has_value(); }));
+  }
 };
 
 /// The error has a line for each mistake: "FILE:LINE: problem; cure".
 Result<Config> parse_config(std::string_view text, const std::string& file);
+
+Result<> check_interface(const std::string& name);
 
 /// A host as NodeConfig has it.
 Result<std::string> parse_host(std::string_view text);

@@ -13,7 +13,8 @@ version = {version}
 
 [cluster]
 name = {name}
-# "ntb" joins hosts that have PCIe NTB cards; "shm" joins programs and containers on one host.
+# "ntb" joins hosts that have PCIe NTB cards, "eth" any hosts on Ethernet, and "shm" programs and
+# containers on one host.
 fabric = "{fabric}"
 # A node or link counts as failed after 7 heartbeats are missed.
 # heartbeat_ms = 50
@@ -55,6 +56,10 @@ fabric = "{fabric}"
 #   topology = "ring"    and the last to the first
 #   cables = [["a", "b"], ["a", "c"]]   anything else
 #   lanes = 8, speed = 16   what links should train at, if that is less than the cards can do
+#   kind = "eth"         a fabric on Ethernet, after the others. Each on eth may have:
+#   interface = "eno2"   if not the one that leads to the other hosts
+#   encapsulation = "udp"   if nobody is to use raw frames
+#   ethertype = 0x88B5, port = 3446   the usual port is 3446 plus the adapter's number
 )";
 
 constexpr const char* kNodesHead = R"(
@@ -63,6 +68,7 @@ constexpr const char* kNodesHead = R"(
 #   id      its NodeId; one is assigned if this is left out
 #   label   any text, such as its place in the rack
 #   cards = ["3b:00.0", ["5e:00.0", "86:00.0"]]   each fabric's cards, if not equal shares in order
+#   interfaces = ["eno2"]   each eth fabric's, if this host has other names for them
 )";
 
 using Lines = std::vector<std::string>;
@@ -76,6 +82,15 @@ std::string in_quotes(std::string_view text) {
                                               : std::string(1, letter);
   }
   return quoted + "\"";
+}
+
+std::string lines_for(const nodemgr::Ethernet& eth) {
+  std::string text = "kind = \"eth\"\n";
+  if (!eth.interface.empty()) {
+    text += fmt::format("interface = {}\n", in_quotes(eth.interface));
+  }
+  return text +
+         (eth.encapsulation == nodemgr::Encapsulation::udp ? "encapsulation = \"udp\"\n" : "");
 }
 
 std::string_view line_end_of(std::string_view text) {
@@ -121,8 +136,7 @@ std::string first_config(const Config& config) {
   const ManagerConfig& manager = config.manager;
   std::string text = fmt::format(
       fmt::runtime(kHead), fmt::arg("version", kConfigVersion),
-      fmt::arg("name", in_quotes(config.name)),
-      fmt::arg("fabric", config.fabric == nodemgr::FabricKind::ntb ? "ntb" : "shm"),
+      fmt::arg("name", in_quotes(config.name)), fmt::arg("fabric", name(config.fabric)),
       fmt::arg("address", config.is_local() ? "# address = \"head:3443\""
                                             : "address = " + in_quotes(manager.address)),
       fmt::arg("page",
@@ -131,6 +145,7 @@ std::string first_config(const Config& config) {
                                           : "# user_quota = \"4G\""));
   for (const FabricConfig& fabric : config.fabrics) {
     text += fmt::format("\n[[fabric]]\ntopology = \"{}\"\n", name(fabric.topology));
+    text += fabric.eth ? lines_for(*fabric.eth) : "";
   }
   text += kNodesHead;
   for (const NodeConfig& node : config.nodes) {

@@ -13,6 +13,15 @@ std::string address_of(const Plan& plan, const std::string& host) {
   return plan.config().is_local() ? "" : parse_endpoint(host, nodemgr::kPeerPort).value_or("");
 }
 
+void describe(const nodemgr::Ethernet& eth, proto::EthernetPlan& plan) {
+  plan.set_interface(eth.interface);
+  plan.set_encapsulation(std::string(nodemgr::kEncapsulationNames.at(number(eth.encapsulation))));
+  plan.set_ethertype(eth.ethertype);
+  if (eth.port) {
+    plan.set_port(*eth.port);
+  }
+}
+
 void add_limits(const Config& config, proto::Assignment& assignment) {
   if (config.memory_limit) {
     assignment.set_memory_limit(*config.memory_limit);
@@ -53,14 +62,18 @@ proto::Assignment seed_for(const Plan& plan, const proto::NodeRecord& node) {
   if (const std::string address = address_of(plan, node.host()); !address.empty()) {
     seed.set_listen("[::]" + address.substr(address.rfind(':')));
   }
-  seed.set_fabric(config.fabric == nodemgr::FabricKind::ntb ? "ntb" : "shm");
+  seed.set_fabric(std::string(name(config.fabric)));
   seed.set_heartbeat_ms(static_cast<std::uint32_t>(config.heartbeat.count()));
-  const auto& cards = plan.find(static_cast<NodeId>(node.node()))->cards;
+  const NodeConfig& own = *plan.find(static_cast<NodeId>(node.node()));
+  auto interface = own.interfaces.begin();
   for (std::size_t fabric = 0; fabric < plan.fabrics(); ++fabric) {
     proto::AdapterPlan& adapter = *seed.add_adapters();
     adapter.set_mesh(plan.is_mesh(fabric));
-    if (!cards.empty()) {
-      adapter.mutable_cards()->Add(cards[fabric].begin(), cards[fabric].end());
+    if (std::optional<nodemgr::Ethernet> eth = config.fabrics[fabric].eth) {
+      eth->interface = interface != own.interfaces.end() ? *interface++ : eth->interface;
+      describe(*eth, *adapter.mutable_eth());
+    } else if (!own.cards.empty()) {
+      adapter.mutable_cards()->Add(own.cards[fabric].begin(), own.cards[fabric].end());
     }
   }
   add_limits(config, seed);

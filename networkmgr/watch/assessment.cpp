@@ -16,7 +16,7 @@ proto::ClusterStatus assess(const Plan& plan, std::uint64_t generation, Sighting
   for (std::uint32_t index = 0; index < plan.fabrics(); ++index) {
     proto::Fabric& fabric = *status.add_fabrics();
     fabric.set_adapter(index);
-    fabric.set_kind(config.fabric == nodemgr::FabricKind::ntb ? "ntb" : "shm");
+    fabric.set_kind(std::string(name(config.kind_of(index))));
     fabric.set_topology(std::string(name(config.fabrics[index].topology)));
   }
 

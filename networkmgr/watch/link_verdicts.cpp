@@ -95,6 +95,7 @@ class FabricVerdict {
  private:
   using Ends = std::pair<NodeId, NodeId>;  // The lower first.
 
+  [[nodiscard]] nodemgr::FabricKind kind() const { return known_.plan.config().kind_of(fabric_); }
   [[nodiscard]] const std::vector<NodeId>& neighbours(NodeId node) const {
     return known_.plan.neighbours(fabric_, node);
   }
@@ -134,9 +135,8 @@ class FabricVerdict {
     for (const proto::Neighbour& seen : adapter_of(node)->neighbours()) {
       const auto other = static_cast<NodeId>(seen.node());
       const bool is_linked = seen.pulse() == proto::Neighbour::BEATING;
-      // On shm it can only be a neighbour of the last configuration.
-      if (is_linked && known_.plan.config().fabric == nodemgr::FabricKind::ntb &&
-          known_.plan.find(other) != nullptr &&
+      // Otherwise it can only be a neighbour of the last configuration.
+      if (is_linked && kind() == nodemgr::FabricKind::ntb && known_.plan.find(other) != nullptr &&
           (other == node || !known_.plan.joins(fabric_, node, other))) {
         strangers_.insert(std::minmax(node, other));
       }
@@ -251,7 +251,9 @@ class FabricVerdict {
     return finding(
         "dead_link",
         link + " is dead, though its hosts are alive" + (detail.empty() ? "" : ": " + detail),
-        "check the cable and the cards; `porpoise adapters` on the hosts says more");
+        kind() == nodemgr::FabricKind::eth
+            ? "check the cable, the fabric's `interface`, and that firewalls pass its UDP port"
+            : "check the cable and the cards; `porpoise adapters` on the hosts says more");
   }
 
   [[nodiscard]] Finding finding_on_stranger(NodeId one, NodeId other) const {

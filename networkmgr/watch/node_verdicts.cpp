@@ -28,7 +28,7 @@ Testimony testimony_on(const Plan& plan, const Sightings& sightings, NodeId node
       const bool is_silent = seen->pulse() == proto::Neighbour::SILENT;
       testimony.beats |= seen->pulse() == proto::Neighbour::BEATING;
       testimony.is_missed |= is_silent || (lacks_link && (own == nullptr || own->enabled()));
-      testimony.has_link |= !lacks_link;
+      testimony.has_link |= !lacks_link && !plan.config().fabrics[fabric].eth;
     }
   }
   return testimony;
@@ -64,7 +64,7 @@ Condition judge_attending(const Plan& plan, const Sightings& sightings, NodeId n
 }
 
 Condition judge_silent(const Plan& plan, const Sighting& sighting, const Testimony& testimony) {
-  // On ntb a link is the kernel's, and outlives the node manager. On shm it shows nothing.
+  // On ntb a link is the kernel's, and outlives the node manager. Elsewhere it shows nothing.
   const bool on_ntb = plan.config().fabric == nodemgr::FabricKind::ntb;
   const bool host_lives = on_ntb && testimony.has_link;
   const bool host_is_gone = on_ntb && testimony.is_missed && !testimony.has_link;
@@ -78,8 +78,10 @@ Condition judge_silent(const Plan& plan, const Sighting& sighting, const Testimo
   if (!sighting.has_ever_joined) {
     return Condition::absent;
   }
-  // On shm, one that was gone before this manager started cannot have lost its host.
-  const bool was_gone_before = !on_ntb && sighting.report.pid() == 0 && testimony.is_missed;
+  // On one host, one that was gone before this manager started cannot have lost its host.
+  const bool is_one_host =
+      plan.config().is_local() || plan.config().fabric == nodemgr::FabricKind::shm;
+  const bool was_gone_before = is_one_host && sighting.report.pid() == 0 && testimony.is_missed;
   if (host_lives || was_gone_before || (has_closed && !host_is_gone)) {
     return Condition::manager_down;
   }

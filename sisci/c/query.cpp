@@ -21,8 +21,10 @@ struct CardType {
 };
 
 // The place is the type's number, so add only at the end.
-constexpr std::array<CardType, 3> kCardTypes{
-    {{"", "unknown"}, {"shm", "Porpoise shared memory"}, {"ntb", "Porpoise PCIe NTB"}}};
+constexpr std::array<CardType, 4> kCardTypes{{{"", "unknown"},
+                                              {"shm", "Porpoise shared memory"},
+                                              {"ntb", "Porpoise PCIe NTB"},
+                                              {"eth", "Porpoise Ethernet"}}};
 
 unsigned card_type_of(const AdapterInfo& adapter) {
   const auto* const found = std::find_if(kCardTypes.begin(), kCardTypes.end(),

@@ -83,7 +83,8 @@ Result<detail::OpenPath> dial_first_path(detail::SessionCore& session, detail::P
   if (open || !options.failover || open.error().code() != Errc::link_down) {
     return open;
   }
-  for (const AdapterNo other : detail::other_adapters(session, options.adapter, options.adapter)) {
+  for (const AdapterNo other :
+       detail::other_adapters(session, {options.adapter, options.mapped_only}, options.adapter)) {
     request.far.adapter = other;
     if (auto detour = dial_path(session, request, deadline);
         detour || detour.error().code() != Errc::link_down) {
@@ -109,7 +110,7 @@ Result<Channel> Channel::connect(const Session& session, NodeId node, Port port,
   auto channel = TRY(
       ChannelCore::create(std::move(core), open, ChannelCore::Role::caller, options.outage_limit));
   if (options.failover) {
-    channel->fail_over_from(options.adapter);
+    channel->fail_over_within({options.adapter, options.mapped_only});
   }
   return Handles::own<Channel>(std::move(channel));
 }

@@ -114,10 +114,10 @@ PathRequest ChannelCore::propose(AdapterNo adapter) {
           .bells = duplex_.bells()};
 }
 
-void ChannelCore::fail_over_from(AdapterNo home) {
+void ChannelCore::fail_over_within(Range range) {
   const auto lock = duplex_.session().lock();
   if (duplex_.session().adapters().size() > 1) {
-    pathfinder_.emplace(duplex_, home, [this](AdapterNo adapter) { return propose(adapter); });
+    pathfinder_.emplace(duplex_, range, [this](AdapterNo adapter) { return propose(adapter); });
     pathfinder_->reconsider();
   }
 }

@@ -60,7 +60,7 @@ class ChannelCore : public std::enable_shared_from_this<ChannelCore> {
     return side(direction).watched.exchange(watched);
   }
 
-  void fail_over_from(AdapterNo home);
+  void fail_over_within(Range range);
   Result<> resume(AdapterNo adapter);
   Result<> close();
   [[nodiscard]] bool closed() const noexcept { return closed_.load(std::memory_order_acquire); }

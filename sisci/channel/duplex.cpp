@@ -228,7 +228,7 @@ void Duplex::on_link(bool up) {
   outage_timer_.reset();
   if (up) {
     link_changes_at_resend_ = path_->connection->link().changes;
-    if (!path_->window.coherent()) {
+    if (path_->is_lossy()) {
       const Visit visit(*this);
       out_.ring.resend();
       in_.ring.resend();
@@ -308,7 +308,14 @@ void Duplex::leave_path() {
   }});
 }
 
-bool Duplex::has_landed() {
+bool Duplex::has_landed(os::EventLoop::Lock& lock, os::Deadline patience) {
+  if (const std::shared_ptr<ring::Path> path = path_; path->window.ordered()) {
+    lock.unlock();
+    const bool landed = path->connection->await_landing(patience);
+    lock.lock();
+    // A path that was left has ended too, but what it carried is then sent again.
+    return landed && path == path_ && !superseded_;
+  }
   path_->window.barrier();
   const fabric::LinkState link = path_->connection->link();
   return path_->window.coherent() || (link.up && link.changes == link_changes_at_resend_);
@@ -325,7 +332,8 @@ Result<> Duplex::close() {
   }
   // The service thread resends if the link returns, or if the peer moves to another.
   const os::Deadline deadline = os::Clock::now() + outage_limit_;
-  bool landed = has_landed();
+  const os::Deadline patience = std::max(deadline, os::Clock::now() + local::kRequestTimeout);
+  bool landed = has_landed(lock, patience);
   while (!landed && !peer_gone_ && os::Clock::now() < deadline) {
     lock.unlock();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -333,15 +341,20 @@ Result<> Duplex::close() {
     if (tether_) {
       tether_->check_link();  // Our own barrier may be the only one to have seen a failure.
     }
-    landed = has_landed();
+    landed = has_landed(lock, patience);
   }
   enter(Step::closed);
   let_go();
-  if (!landed) {
-    return fail_fixed(Errc::link_down,
-                      "closed while the link was down, so what was sent last may not have arrived");
+  if (landed) {
+    return {};
   }
-  return {};
+  return path_->window.ordered() && link_is_up()
+             ? fail_fixed(Errc::timed_out,
+                          "closed while the other end was not running, so what was sent last may "
+                          "not have arrived")
+             : fail_fixed(Errc::link_down,
+                          "closed while the link was down, so what was sent last may not have "
+                          "arrived");
 }
 
 ChannelPosition Duplex::position() {

@@ -204,7 +204,8 @@ class Duplex {
   void enter(Step condition);
   void ring_own(fabric::Bell bell) const noexcept;
   void leave_path();
-  bool has_landed();
+  /// Where the far end has to take part, it waits without the lock.
+  bool has_landed(os::EventLoop::Lock& lock, os::Deadline patience);
 
   std::shared_ptr<SessionCore> session_;
   Direction<ring::Sender> out_;

@@ -10,11 +10,11 @@ constexpr std::chrono::seconds kLongestPause{10};
 
 }  // namespace
 
-std::vector<AdapterNo> other_adapters(const SessionCore& session, AdapterNo home, AdapterNo tried) {
+std::vector<AdapterNo> other_adapters(const SessionCore& session, Range range, AdapterNo tried) {
   std::vector<AdapterNo> others;
   for (const AdapterInfo& adapter : session.adapters()) {
-    if (adapter.link_up && adapter.number != tried) {
-      others.insert(adapter.number == home ? others.begin() : others.end(), adapter.number);
+    if (adapter.link_up && adapter.number != tried && (adapter.can_map || !range.mapped_only)) {
+      others.insert(adapter.number == range.home ? others.begin() : others.end(), adapter.number);
     }
   }
   return others;
@@ -28,13 +28,13 @@ void Pathfinder::reconsider() {
 }
 
 void Pathfinder::settle() {
-  home_ = duplex_.adapter();
+  range_.home = duplex_.adapter();
   dialling_.reset();
   reconsider();
 }
 
 bool Pathfinder::wants_to_move() const {
-  return !duplex_.peer_is_gone() && (duplex_.adapter() != home_ || !duplex_.link_is_up());
+  return !duplex_.peer_is_gone() && (duplex_.adapter() != range_.home || !duplex_.link_is_up());
 }
 
 void Pathfinder::look_after(os::Clock::duration delay) {
@@ -42,8 +42,8 @@ void Pathfinder::look_after(os::Clock::duration delay) {
   if (wants_to_move()) {
     timer_ = duplex_.session().loop().after(delay, [this] {
       candidates_ = duplex_.link_is_up()
-                        ? std::vector{home_}
-                        : other_adapters(duplex_.session(), home_, duplex_.adapter());
+                        ? std::vector{range_.home}
+                        : other_adapters(duplex_.session(), range_, duplex_.adapter());
       try_next();
     });
   }

@@ -5,8 +5,14 @@
 
 namespace porpoise::detail {
 
+/// Where a channel would rather be, and where it may go meanwhile.
+struct Range {
+  AdapterNo home{};
+  bool mapped_only = false;
+};
+
 /// All adapters but `tried`, the home first, that are worth a call.
-std::vector<AdapterNo> other_adapters(const SessionCore& session, AdapterNo home, AdapterNo tried);
+std::vector<AdapterNo> other_adapters(const SessionCore& session, Range range, AdapterNo tried);
 
 /// Only the end that connected has one, so the two never pull against each other.
 /// Create, use and destroy it under the session's lock.
@@ -15,8 +21,8 @@ class Pathfinder {
   /// Gives the request for a path through an adapter.
   using Propose = std::function<PathRequest(AdapterNo)>;
 
-  Pathfinder(Duplex& duplex, AdapterNo home, Propose propose)
-      : duplex_(duplex), home_(home), propose_(std::move(propose)) {}
+  Pathfinder(Duplex& duplex, Range range, Propose propose)
+      : duplex_(duplex), range_(range), propose_(std::move(propose)) {}
 
   /// Some link may have changed.
   void reconsider();
@@ -30,7 +36,7 @@ class Pathfinder {
   void try_next();
 
   Duplex& duplex_;
-  AdapterNo home_;
+  Range range_;
   Propose propose_;
   std::vector<AdapterNo> candidates_;
   std::unique_ptr<Dialling> dialling_;

@@ -9,9 +9,17 @@ constexpr std::size_t kMaxDepth = std::size_t{1} << 20;
 constexpr std::size_t kChunkBytes = std::size_t{128} << 10;
 // An engine's claim includes a system call and an interrupt.
 constexpr std::size_t kEngineChunkBytes = std::size_t{1} << 20;
+// Each chunk ends in a round trip, during which nothing else is under way.
+constexpr std::size_t kFramedChunkBytes = std::size_t{8} << 20;
 
 // The lock is held for well under a microsecond, so sleeping on it never pays.
 constexpr int kLockSpins = 200;
+
+std::size_t chunk_bytes_for(const RemoteMemory& remote) {
+  return remote.needs_owner()  ? kFramedChunkBytes
+         : remote.has_engine() ? kEngineChunkBytes
+                               : kChunkBytes;
+}
 
 Result<> copy_part(const DmaQueueCore::Transfer& transfer, const DmaRange& range, std::size_t at,
                    std::size_t size) noexcept {
@@ -75,7 +83,7 @@ Result<> DmaQueueCore::submit(const Transfer& transfer, DmaQueue::Ranges ranges,
   const std::size_t total = TRY(total_of(transfer, ranges));
   Lock guard = lock();
   TRY(admit(transfer, ranges, callback != nullptr));
-  const bool run_inline = queued_ == 0 && total <= inline_limit_;
+  const bool run_inline = queued_ == 0 && total <= inline_limit_ && !transfer.remote->needs_owner();
   if (!run_inline) {
     TRY(start_worker());
   }
@@ -153,9 +161,9 @@ bool DmaQueueCore::copy_chunk(Lock& lock) {
   // It stays in place until settle() finds no chunk being copied.
   const Job& job = jobs_[oldest_];
   const std::size_t at = claimed_;
-  const std::size_t chunk = job.transfer.remote->has_engine() ? kEngineChunkBytes : kChunkBytes;
+  const std::size_t chunk = chunk_bytes_for(*job.transfer.remote);
   const std::size_t size = std::min(chunk, job.range.size - at);
-  if (size == 0 && copying_ != 0) {
+  if (copying_ != 0 && (size == 0 || job.transfer.remote->needs_owner())) {
     return false;
   }
   claimed_ += size;
@@ -218,7 +226,10 @@ Result<> DmaQueueCore::wait(const Timeout& timeout) {
     if (deadline != os::Deadline::max() && os::Clock::now() >= deadline) {
       return fail_fixed(Errc::timed_out, "timed out waiting for DMA, which goes on");
     }
-    if (!copy_chunk(guard)) {
+    // A chunk that waits for its owner could outlast the deadline.
+    const bool may_help =
+        deadline == os::Deadline::max() || !jobs_[oldest_].transfer.remote->needs_owner();
+    if (!may_help || !copy_chunk(guard)) {
       await_change(guard, deadline, worker_cpu_);
     }
   }

@@ -1,11 +1,15 @@
 // The seam between the library and a fabric. Everything above it is written once.
 #pragma once
 
+#include <sched.h>
+
 #include <array>
+#include <functional>
 
 #include "sisci/local/messages.hpp"
 #include "sisci/os/doorbell.hpp"
 #include "sisci/os/region.hpp"
+#include "sisci/os/spin_policy.hpp"
 
 namespace porpoise::fabric {
 
@@ -16,6 +20,8 @@ struct Traits {
   /// reordered between fences and vanish while the link is down, and loads are slow.
   bool coherent = false;
   bool dma_engine = false;
+  /// Puts land once and in order, however the link fails, but only while the far end runs.
+  bool ordered = false;
 };
 
 struct LinkState {
@@ -114,10 +120,30 @@ class Connection {
   /// Rings a doorbell that the far end attached, behind all fenced writes.
   virtual void ring(Bell bell) noexcept = 0;
 
+  // ---- Data calls where puts are ordered. There the first word of a put lands last, and ring()
+  // sends earlier puts off, but wakes the far end only if that has armed the bell.
+
+  /// put() reads more than a cache line of data as it sends it, so that must lie in `source`.
+  virtual void keep_alive(const std::shared_ptr<const void>& /*source*/) {}
+  /// Lets this thread do the work that makes the far end's puts land here.
+  virtual void drive() noexcept {}
+  /// The far end's next ring of this bell wakes it.
+  virtual void arm(Bell /*bell*/) noexcept {}
+  /// Returns true once it has landed. It gives up if link() no longer has `link_changes`, and at
+  /// drop_far_memory().
+  virtual bool transfer(Direction /*direction*/, std::size_t /*offset*/, Bytes /*local*/,
+                        std::uint64_t /*link_changes*/) noexcept {
+    return false;
+  }
+  /// Whether all puts have landed, or the far end has gone. It does not wait for a link.
+  virtual bool await_landing(os::Deadline /*deadline*/) noexcept { return true; }
+
   /// Empty until the far end has attached, and on a fabric that has no such thing.
   [[nodiscard]] virtual Pull pull() const { return {}; }
 
   [[nodiscard]] virtual LinkState link() const noexcept = 0;
+  /// The node's manager has had news of links.
+  virtual void reconsider_link() {}
 
   // ---- Notices.
 
@@ -145,12 +171,22 @@ class Fabric {
   [[nodiscard]] virtual Traits traits() const noexcept = 0;
   [[nodiscard]] virtual bool link_up() const noexcept = 0;
 
-  /// Redeems the ticket that this node's manager issued.
+  /// Redeems the ticket that this node's manager issued. The caller serialises this.
   virtual Result<std::shared_ptr<Connection>> open(const local::ConnectionEnd& end) = 0;
 };
 
-/// The fabric that drives `adapter` of `node`. What it maps for itself gets `residency`.
-Result<std::shared_ptr<Fabric>> open_fabric(const local::AdapterDescription& adapter, NodeId node,
-                                            os::Residency residency);
+/// What a fabric knows of the session that it serves.
+struct Context {
+  NodeId node{};
+  os::Residency residency{};  ///< For what it maps for itself.
+  cpu_set_t cpus{};           ///< For its threads.
+  os::SpinPolicy spin{};
+  /// Gives the bell to ring when a connection has found by itself that its link has changed.
+  std::function<Result<os::Doorbell>()> link_news{};
+};
+
+/// The fabric that drives `adapter`.
+Result<std::shared_ptr<Fabric>> open_fabric(const local::AdapterDescription& adapter,
+                                            const Context& context);
 
 }  // namespace porpoise::fabric

@@ -21,6 +21,7 @@ class Window {
   static Result<Window> open(Connection& connection, os::Residency residency);
 
   [[nodiscard]] bool coherent() const noexcept { return coherent_; }
+  [[nodiscard]] bool ordered() const noexcept { return ordered_; }
 
   /// Null if the fabric cannot map.
   [[nodiscard]] std::byte* mapped() const noexcept { return region_.data(); }
@@ -46,7 +47,7 @@ class Window {
       std::atomic_thread_fence(std::memory_order_release);
     } else if (mapped() != nullptr) {
       porpoise::flush();
-    } else {
+    } else if (!ordered_) {
       connection_->fence();
     }
   }
@@ -77,11 +78,13 @@ class Window {
   Window(Connection& connection, os::Region region) noexcept
       : connection_(&connection),
         region_(std::move(region)),
-        coherent_(connection.traits().coherent) {}
+        coherent_(connection.traits().coherent),
+        ordered_(connection.traits().ordered) {}
 
   Connection* connection_;
   os::Region region_;
   bool coherent_;
+  bool ordered_;
 };
 
 }  // namespace porpoise::fabric

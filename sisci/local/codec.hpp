@@ -2,6 +2,8 @@
 // Numbers are little-endian; sequences have a 32-bit count; descriptors travel beside the bytes.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <optional>
@@ -48,6 +50,12 @@ class Encoder {
   void put(std::vector<T>& items) {
     put(static_cast<std::uint32_t>(items.size()));
     for (T& item : items) {
+      put(item);
+    }
+  }
+  template <Number T, std::size_t kCount>
+  void put(const std::array<T, kCount>& items) {
+    for (const T item : items) {
       put(item);
     }
   }
@@ -118,6 +126,10 @@ class Decoder {
       good = get(items.emplace_back());
     }
     return good;
+  }
+  template <Number T, std::size_t kCount>
+  bool get(std::array<T, kCount>& items) {
+    return std::all_of(items.begin(), items.end(), [this](T& item) { return this->get(item); });
   }
   template <Structure T>
   bool get(T& value) {

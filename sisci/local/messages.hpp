@@ -181,8 +181,9 @@ Error no_direct_link(Far link, NodeId peer);
 /// One end of a new connection.
 struct ConnectionEnd {
   Far far{};
-  os::Packet ticket{};         ///< For the adapter's fabric code in the library.
-  os::Memory inbox{};          ///< Two-way connections: the memory that the other end writes.
+  os::Packet ticket{};  ///< For the adapter's fabric code in the library.
+  /// What the other end reaches here, if it is a two-way connection or the fabric cannot map.
+  os::Memory inbox{};
   std::uint32_t far_lead = 0;  ///< As in Contents.
   /// Not zero if all holders of a segment have this end. It then reaches no memory.
   std::uint64_t shared_as = 0;
@@ -293,6 +294,12 @@ struct ReportTraffic {
 
 // ---- Administration. These need no Hello.
 
+struct NamedCount {
+  std::string name{};
+  std::uint64_t count = 0;
+  auto fields() { return std::tie(name, count); }
+};
+
 struct AdapterStatus {
   std::string fabric{};
   std::string device{};  ///< The PCI addresses of its cards, joined by '+'.
@@ -303,9 +310,15 @@ struct AdapterStatus {
   std::uint64_t seconds_unchanged = 0;  ///< How long link_up has had its value.
   std::uint64_t flaps = 0;              ///< How often a link has gone down.
   std::uint64_t bad_messages = 0;       ///< Between the drivers.
+
+  // On eth.
+  std::string interface {};
+  std::vector<NamedCount> frames{};
+  std::vector<NamedCount> drops{};
+  std::vector<std::string> strangers{};  ///< Heard on the LAN, but not in the cluster.
   auto fields() {
     return std::tie(fabric, device, link_up, dma_engine, problems, enabled, seconds_unchanged,
-                    flaps, bad_messages);
+                    flaps, bad_messages, interface, frames, drops, strangers);
   }
 };
 
@@ -492,19 +505,13 @@ struct IpSettings {
   auto fields() { return std::tie(networks, mtu); }
 };
 
-struct DropCount {
-  std::string cause{};
-  std::uint64_t packets = 0;
-  auto fields() { return std::tie(cause, packets); }
-};
-
 struct InterfaceCounts {
   std::uint64_t packets_sent = 0;
   std::uint64_t bytes_sent = 0;
   std::uint64_t packets_received = 0;
   std::uint64_t bytes_received = 0;
   std::uint64_t channels = 0;
-  std::vector<DropCount> drops{};
+  std::vector<NamedCount> drops{};
   auto fields() {
     return std::tie(packets_sent, bytes_sent, packets_received, bytes_received, channels, drops);
   }

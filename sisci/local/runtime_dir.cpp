@@ -44,7 +44,7 @@ bool is_cluster_file(const fs::path& file) {
   if (node_of(file)) {
     return kind == ".sock" || kind == ".lock" || kind == ".log" || kind == ".grpc" ||
            kind == ".ssocks" || kind == ".ledger" || kind.starts_with(".shm") ||
-           kind == os::SocketDirectory::kDraftExtension;
+           kind.starts_with(".eth") || kind == os::SocketDirectory::kDraftExtension;
   }
   return file.filename() == kShapeFile ||
          (file.parent_path().filename() == kPeersDir && (kind == ".links" || kind == ".beats"));

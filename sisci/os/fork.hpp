@@ -18,6 +18,7 @@ class Lifeline {
   ~Lifeline();
 
   [[nodiscard]] int get() const noexcept { return fd_->get(); }
+  [[nodiscard]] const SharedFd& shared() const noexcept { return fd_; }
 
  private:
   SharedFd fd_;

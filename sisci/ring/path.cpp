@@ -17,9 +17,11 @@ Result<std::shared_ptr<Path>> Path::open(std::shared_ptr<fabric::Connection> con
   os::Region near = TRY(os::Region::map(inbox, {.size = inbox.size, .residency = residency}));
   fabric::Window window = TRY(fabric::Window::open(*connection, residency));
   connection->drop_far_memory();
-  os::Region staging;
+  std::shared_ptr<os::Region> staging;
   if (!window.coherent()) {
-    staging = TRY(os::Region::anonymous(shape.outgoing.inbox_bytes(), residency));
+    staging = std::make_shared<os::Region>(
+        TRY(os::Region::anonymous(shape.outgoing.inbox_bytes(), residency)));
+    connection->keep_alive(staging);
   }
   return std::make_shared<Path>(
       Path{std::move(connection), std::move(window), std::move(near), std::move(staging)});

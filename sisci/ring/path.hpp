@@ -18,15 +18,18 @@ struct Path {
                                             const os::Memory& inbox, const Shape& shape,
                                             os::Residency residency);
 
-  /// Where the sender builds and keeps records: the far inbox itself, if no store can be lost.
+  /// Where the sender builds and keeps records: the far inbox itself, if that is coherent.
   [[nodiscard]] std::byte* workspace() const noexcept {
-    return window.coherent() ? window.mapped() : staging.data();
+    return window.coherent() ? window.mapped() : staging->data();
   }
+
+  /// Whether stores can be lost or reordered, so that records need a checksum.
+  [[nodiscard]] bool is_lossy() const noexcept { return !window.coherent() && !window.ordered(); }
 
   std::shared_ptr<fabric::Connection> connection;
   fabric::Window window;
   os::Region inbox;
-  os::Region staging;
+  std::shared_ptr<os::Region> staging;
 };
 
 }  // namespace porpoise::ring

@@ -17,13 +17,18 @@ void Receiver::bind() noexcept {
   inbox_ = path_->inbox.data();
   cell_ = inbox_ + geometry_.cell_offset(records_);
   quick_ = found_ == Arrival::nothing && path_->window.coherent();
+  driven_ = path_->window.ordered() ? path_->connection.get() : nullptr;
   waker_.bind(*path_);
   sleeper_.bind(*path_);
 }
 
 Arrival Receiver::poll() noexcept {
   if (found_ == Arrival::nothing) {
-    if (const Tag tag = load_tag(cell_); tag.announces(records_)) {
+    Tag tag = load_tag(cell_);
+    if (!tag.announces(records_) && drive()) {
+      tag = load_tag(cell_);
+    }
+    if (tag.announces(records_)) {
       found_ = examine(tag);
       quick_ = false;
     }
@@ -33,7 +38,7 @@ Arrival Receiver::poll() noexcept {
 
 Arrival Receiver::examine(Tag tag) noexcept {
   const bool in_data = tag.form() == Form::in_data;
-  const bool checked = !path_->window.coherent();
+  const bool checked = path_->is_lossy();
   if (tag.size() > (in_data ? geometry_.max_record() : kInlineBytes)) {
     return Arrival::nonsense;
   }

@@ -47,7 +47,7 @@ class Receiver {
 
   /// True only if poll() would find nothing.
   [[nodiscard]] bool is_silent() const noexcept {
-    return found_ == Arrival::nothing && !load_tag(cell_).announces(records_);
+    return found_ == Arrival::nothing && driven_ == nullptr && !load_tag(cell_).announces(records_);
   }
 
   /// Starts to fetch the cell after the one that poll() looks at.
@@ -66,11 +66,8 @@ class Receiver {
   void consume(std::size_t size) noexcept;
 
   [[nodiscard]] std::uint64_t signals_due() const noexcept {
-    // pairs with the fence in Sender::signal
-    const std::uint64_t count =
-        fabric::word_at(inbox_ + offsetof(Header, signals)).load(std::memory_order_acquire);
-    // A new path starts from zero, until the sender has moved too.
-    return count > signals_ ? count - signals_ : 0;
+    const std::uint64_t due = signals_landed();
+    return due == 0 && drive() ? signals_landed() : due;
   }
 
   std::uint64_t take_signals() noexcept {
@@ -97,6 +94,22 @@ class Receiver {
     return {fabric::word_at(cell).load(std::memory_order_acquire)};
   }
 
+  [[nodiscard]] std::uint64_t signals_landed() const noexcept {
+    // pairs with the fence in Sender::signal
+    const std::uint64_t count =
+        fabric::word_at(inbox_ + offsetof(Header, signals)).load(std::memory_order_acquire);
+    // A new path starts from zero, until the sender has moved too.
+    return count > signals_ ? count - signals_ : 0;
+  }
+
+  /// Returns whether the path needs that, so that something may have landed since.
+  [[nodiscard]] bool drive() const noexcept {
+    if (driven_ != nullptr) {
+      driven_->drive();
+    }
+    return driven_ != nullptr;
+  }
+
   void next_record() noexcept {
     cell_ = inbox_ + geometry_.cell_offset(++records_);
     sleeper_.note_arrival();
@@ -114,6 +127,7 @@ class Receiver {
   std::uint64_t records_due_ = 0;  // Credit goes back on reaching this or data_due_.
   std::uint64_t received_ = 0;
   std::byte* inbox_ = nullptr;
+  fabric::Connection* driven_ = nullptr;
   Geometry geometry_;
   bool quick_ = false;  // No checksums, and poll() holds nothing.
   Arrival found_ = Arrival::nothing;

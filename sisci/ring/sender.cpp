@@ -55,6 +55,9 @@ std::optional<Sender::Record> Sender::find_room(std::size_t size) noexcept {
            data_end - acknowledged_.data <= geometry_.data_bytes();
   };
   if (!fits()) {
+    if (path_->window.ordered()) {
+      path_->connection->drive();
+    }
     refresh();
   }
   return fits() ? std::optional(record) : std::nullopt;
@@ -130,15 +133,21 @@ void Sender::publish(const Record& record) noexcept {
     return;
   }
   const ConstBytes payload(workspace_ + payload_offset(record), record.size);
-  reinterpret_cast<Cell*>(cell)->checksum =
-      checksum(record.sequence, tag, record.position, payload);
+  std::size_t cell_bytes = sizeof(Cell);
+  if (path_->is_lossy()) {
+    reinterpret_cast<Cell*>(cell)->checksum =
+        checksum(record.sequence, tag, record.position, payload);
+  } else {
+    cell_bytes = offsetof(Cell, payload) +
+                 (record.form == Form::in_data ? sizeof record.position : record.size);
+  }
   if (record.form == Form::in_data) {
     window.write(payload_offset(record), payload);
     window
         .store_fence();  // pairs with the acquire in Receiver::load_tag; spares it a vain checksum
   }
-  // One burst, in any order: the checksum tells the receiver when all of it is there.
-  window.write(geometry_.cell_offset(record.sequence), {cell, sizeof(Cell)});
+  // One burst. Where it lands in any order, the checksum tells when all of it is there.
+  window.write(geometry_.cell_offset(record.sequence), {cell, cell_bytes});
 }
 
 void Sender::signal() noexcept {

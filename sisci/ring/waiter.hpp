@@ -3,14 +3,11 @@
 
 #include <porpoise/copy.hpp>
 
-#include "sisci/os/doorbell.hpp"
+#include "sisci/os/spin_policy.hpp"
 
 namespace porpoise::ring {
 
-struct SpinPolicy {
-  os::Clock::duration max_spin{};
-  bool spin_only = false;
-};
+using os::SpinPolicy;
 
 /// What a Waiter sleeps on.
 template <class T>

@@ -35,6 +35,9 @@ void Waker::bind(const Path& path) noexcept {
 
 void Waker::notify_with_fence() noexcept {
   const fabric::Window& window = path_->window;
+  if (window.ordered()) {
+    return path_->connection->ring(bell_);  // The far end knows itself whether it sleeps.
+  }
   window.full_fence();  // pairs with the barrier in Sleeper::arm
   const std::uint64_t ticket = request();
   if (ticket <= kFenceWaived || ticket == answered_) {
@@ -56,6 +59,9 @@ void Sleeper::bind(const Path& path) noexcept {
 
 void Sleeper::arm() noexcept {
   until_waiver_ = kArrivalsBeforeWaiver;
+  if (path_->window.ordered()) {
+    return path_->connection->arm(bell_);
+  }
   path_->window.store(request_offset(bell_), ++ticket_);
   if (std::exchange(waived_, false)) {
     os::host_barrier();  // pairs with the compiler_fence() in Waker::notify

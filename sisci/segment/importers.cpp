@@ -14,6 +14,7 @@ void Importers::admit(const local::ConnectionEnd& end) {
   }
   Tether* const tether = created->get();
   all_[tether] = {std::move(*created), end};
+  all_[tether].end.inbox = {};  // It is the segment, which the manager has too.
   if (end.shared_as != 0) {
     tether->mark_shared();
     shared_names_.insert(end.shared_as);

@@ -81,6 +81,10 @@ Result<> RemoteMemory::write(std::size_t offset, ConstBytes from,
   const std::uint64_t changes = link_changes();
   TRY(outcome_since(changes));
   count(from.size());
+  if (needs_owner()) {
+    return transfer(fabric::Direction::push, offset,
+                    {const_cast<std::byte*>(from.data()), from.size()}, changes);
+  }
   window_.write(lead_ + offset, from, route);
   window_.barrier();
   return outcome_since(changes);
@@ -90,9 +94,19 @@ Result<> RemoteMemory::read(std::size_t offset, Bytes to, copier::Route route) c
   const std::uint64_t changes = link_changes();
   TRY(outcome_since(changes));
   count(to.size());
+  if (needs_owner()) {
+    return transfer(fabric::Direction::pull, offset, to, changes);
+  }
   window_.read(lead_ + offset, to, route);
   window_.barrier();  // The loads must be over before the link is judged.
   return outcome_since(changes);
+}
+
+Result<> RemoteMemory::transfer(fabric::Direction direction, std::size_t offset, Bytes local,
+                                std::uint64_t changes) const noexcept {
+  // It gives up only for a cause that shows here.
+  return connection_->transfer(direction, lead_ + offset, local, changes) ? Result<>()
+                                                                          : outcome_since(changes);
 }
 
 Result<> RemoteMemory::copy(fabric::Direction direction, std::size_t offset, Bytes local,

@@ -40,6 +40,8 @@ class RemoteMemory : public std::enable_shared_from_this<RemoteMemory> {
   /// The same on the adapter's DMA engine, where that can do it.
   [[nodiscard]] Result<> copy_by_engine(fabric::Direction direction, std::size_t offset,
                                         Bytes local, copier::Route route) const noexcept;
+  /// Whether a copy needs the owner to run, and so may take any time.
+  [[nodiscard]] bool needs_owner() const noexcept { return window_.ordered(); }
   [[nodiscard]] bool has_engine() const noexcept { return connection_->traits().dma_engine; }
 
   /// By the copies above. What goes through a mapping cannot be seen.
@@ -60,6 +62,8 @@ class RemoteMemory : public std::enable_shared_from_this<RemoteMemory> {
   [[nodiscard]] os::Memory memory() const;
 
  private:
+  [[nodiscard]] Result<> transfer(fabric::Direction direction, std::size_t offset, Bytes local,
+                                  std::uint64_t changes) const noexcept;
   [[nodiscard]] Result<> outcome_since(std::uint64_t changes) const noexcept;
 
   void count(std::size_t bytes) const noexcept {

@@ -12,6 +12,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// For what a fabric has yet to send when the program exits.
+constexpr auto kExitPatience = 1s;
+
 Result<SessionCore::Settings> resolve(const SessionOptions& options) {
   if (options.max_spin < 0s || options.max_spin > 1h) {
     return fail(Errc::invalid_argument,
@@ -72,17 +75,34 @@ SessionCore::SessionCore(Settings settings, std::unique_ptr<LoopThread> service)
 SessionCore::~SessionCore() {
   manager_.catch_up();  // Connections that are still on their way get their goodbye.
   manager_.close();
+  link_news_watch_.reset();
 }
 
 Result<> SessionCore::accept(const local::Welcome& welcome) {
+  const fabric::Context context{settings_.node, settings_.residency, settings_.cpus, settings_.spin,
+                                [this] { return link_news(); }};
   std::vector<std::shared_ptr<fabric::Fabric>> fabrics;
   for (const local::AdapterDescription& adapter : welcome.adapters) {
-    fabrics.push_back(TRY(fabric::open_fabric(adapter, settings_.node, settings_.residency)));
+    fabrics.push_back(TRY(fabric::open_fabric(adapter, context)));
   }
   const auto guard = lock();
   nodes_ = welcome.nodes;
   fabrics_ = std::move(fabrics);
   return {};
+}
+
+Result<os::Doorbell> SessionCore::link_news() {
+  const auto guard = lock();
+  if (link_news_) {
+    return *link_news_;
+  }
+  const os::Doorbell bell = TRY(os::Doorbell::create());
+  link_news_watch_ = TRY(loop().watch(bell.descriptor(), [this, bell] {
+    bell.clear();
+    check_links();
+  }));
+  link_news_ = bell;
+  return bell;
 }
 
 std::vector<NodeId> SessionCore::nodes() const {
@@ -124,12 +144,15 @@ Result<local::ConnectionEnd> SessionCore::dial(const local::Connect& request,
 
 Result<std::shared_ptr<fabric::Connection>> SessionCore::redeem(
     const local::ConnectionEnd& end) const {
+  const auto guard = lock();
   return TRY(fabric(end.far.adapter))->open(end);
 }
 
 void SessionCore::announce_exit() {
   const auto guard = lock();
+  const os::Deadline deadline = os::Clock::now() + kExitPatience;
   for (Tether* tether : tethers_) {
+    tether->await_landing(deadline);
     tether->announce_end();
   }
   exit_announced_ = true;
@@ -232,6 +255,7 @@ void SessionCore::check_links() {
   // Events are found first and raised last. So a program that has heard of a change finds that its
   // channels and interrupts know of it too.
   for (Tether* tether : tethers_) {
+    tether->reconsider_link();
     tether->look_at_link();
   }
   for (Tether* tether : tethers_) {

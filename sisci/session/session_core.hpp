@@ -71,6 +71,7 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
   Result<> accept(const local::Welcome& welcome);
   void on_news(local::Message message);
   void register_again();
+  Result<os::Doorbell> link_news();
   void note_manager(NodeId node, bool running);
   void report_traffic(bool was_asked);
 
@@ -86,6 +87,8 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
   bool exit_announced_ = false;
   std::vector<std::uint64_t> unreported_traffic_;  // By adapter.
   std::map<NodeId, bool> manager_running_;  // For this node, and each that it has had a peer on.
+  std::optional<os::Doorbell> link_news_;
+  os::EventLoop::Watch link_news_watch_;
   ManagerLink manager_;
 };
 

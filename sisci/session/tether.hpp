@@ -33,6 +33,8 @@ class Tether {
   void send(const fabric::Notice& notice) { connection_->send(notice); }
   void revoke() { connection_->revoke(); }
   void check_link();
+  void reconsider_link() { connection_->reconsider_link(); }
+  void await_landing(os::Deadline deadline) { connection_->await_landing(deadline); }
   void look_at_link() { seen_ = connection_->link(); }
   /// Passes on what that look found.
   void report_link();

@@ -87,7 +87,7 @@ void Matchmaker::announce_later(Offer& offer) {
 std::optional<AdapterNo> Matchmaker::adapter_to(NodeId node) const {
   const nodemgr::Adapters& adapters = context_.node.adapters;
   for (std::size_t index = 0; index < adapters.size(); ++index) {
-    if (adapters[index]->check_link(node)) {
+    if (adapters[index]->can_map() && adapters[index]->check_link(node)) {
       return static_cast<AdapterNo>(index);
     }
   }
@@ -243,7 +243,8 @@ Verdict Matchmaker::answer(const Check& question) {
 
 Paired Matchmaker::answer(const Pair& question) {
   const nodemgr::Adapters& adapters = context_.node.adapters;
-  if (static_cast<std::size_t>(question.adapter) >= adapters.size()) {
+  if (static_cast<std::size_t>(question.adapter) >= adapters.size() ||
+      !adapters[number(question.adapter)]->can_map()) {
     return {{Reason::link_down}};
   }
   // First, so that any refusal below also drops the caller's line.

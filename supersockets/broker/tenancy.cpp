@@ -16,9 +16,8 @@ Result<std::shared_ptr<fabric::Connection>> Tenancy::connect(Context& context,
   const auto index = static_cast<std::size_t>(end.far.adapter);
   context.fabrics.resize(context.node.adapters.size());
   if (!context.fabrics.at(index)) {
-    context.fabrics[index] =
-        TRY(fabric::open_fabric(context.node.adapters[index]->describe(),
-                                context.node.settings.node, os::Residency::on_demand));
+    context.fabrics[index] = TRY(fabric::open_fabric(context.node.adapters[index]->describe(),
+                                                     {.node = context.node.settings.node}));
   }
   return context.fabrics[index]->open(end);
 }

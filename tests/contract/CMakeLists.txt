@@ -34,4 +34,7 @@ gtest_discover_tests(
   PROPERTIES TIMEOUT 180 LABELS simulated ENVIRONMENT
              "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/simulated")
 
+porpoise_test_on_eth(contract_test udp Contract/*)
+porpoise_test_on_eth(contract_test raw Contract/*)
+
 porpoise_tell_release(values_test.cpp)

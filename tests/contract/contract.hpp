@@ -12,12 +12,13 @@
 
 namespace porpoise::test {
 
-inline const char* fabric_at_hand() { return other_hosts().empty() ? "shm" : "ntb"; }
+inline const char* fabric_at_hand() { return other_hosts().empty() ? local_fabric() : "ntb"; }
 
 class Contract : public testing::TestWithParam<const char*>, protected TwoNodes {
  public:
   static std::string fabric_name(const testing::TestParamInfo<const char*>& info) {
-    return info.param;
+    // CTest lists the cases once, and then chooses among the local fabrics by a variable.
+    return other_hosts().empty() ? "local" : info.param;
   }
 
  protected:
@@ -25,6 +26,7 @@ class Contract : public testing::TestWithParam<const char*>, protected TwoNodes 
       : TwoNodes(on_this_fabric(shape), session) {}
 
   [[nodiscard]] bool can_map() const { return near.adapters().at(0).can_map; }
+  [[nodiscard]] bool is_on_eth() const { return near.adapters().at(0).fabric == "eth"; }
 
  private:
   static ClusterOptions on_this_fabric(ClusterOptions shape) {

@@ -41,6 +41,11 @@ std::string logs_in(const fs::path& directory) {
 
 }  // namespace
 
+const char* local_fabric() {
+  const char* given = ::secure_getenv("PORPOISE_TEST_FABRIC");
+  return given != nullptr ? given : "shm";
+}
+
 Cluster::Cluster(ClusterOptions options)
     : options_(std::move(options)),
       runtime_dir_(is_borrowed() ? local::find_runtime_dir() : home_.path() / options_.directory) {
@@ -153,8 +158,11 @@ void Cluster::up() const {
   }
   Arguments command{"local",     "up",
                     "--nodes",   text(options_.nodes),
-                    "--fabric",  options_.fabric,
+                    "--fabric",  options_.fabric.substr(0, 3),
                     "--fabrics", text(options_.fabrics)};
+  if (options_.fabric.starts_with("eth_")) {
+    command.insert(command.end(), {"--encapsulation", options_.fabric.substr(4)});
+  }
   if (!options_.user_quota.empty()) {
     command.insert(command.end(), {"--user-quota", options_.user_quota});
   }

@@ -15,11 +15,14 @@ inline constexpr NodeId kNear{4};
 inline constexpr NodeId kFar{8};
 inline constexpr NodeId kThird{12};
 
+/// "shm", unless PORPOISE_TEST_FABRIC says "eth_udp" or "eth_raw".
+const char* local_fabric();
+
 struct ClusterOptions {
   unsigned nodes = 2;  ///< Zero starts none, and leaves that to the test.
   unsigned fabrics = 1;
   /// "ntb" borrows the cluster of hosts.hpp, which has the shape that it has.
-  std::string fabric = "shm";
+  std::string fabric = local_fabric();
   std::string user_quota{};       ///< Such as "4M". Empty for the default.
   std::string directory = "run";  ///< The runtime directory, below a temporary one.
   bool managed = false;           ///< With a network manager.

@@ -92,9 +92,10 @@ class PostedFabric final : public Fabric {
 
 }  // namespace
 
-Result<std::shared_ptr<Fabric>> open_fabric(const local::AdapterDescription& adapter, NodeId node,
-                                            os::Residency residency) {
-  return std::make_shared<PostedFabric>(TRY(shm::open_fabric(adapter.details, node, residency)));
+Result<std::shared_ptr<Fabric>> open_fabric(const local::AdapterDescription& adapter,
+                                            const Context& context) {
+  return std::make_shared<PostedFabric>(
+      TRY(shm::open_fabric(adapter.details, context.node, context.residency)));
 }
 
 }  // namespace porpoise::fabric

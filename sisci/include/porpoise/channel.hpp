@@ -22,6 +22,8 @@ struct ChannelOptions {
   std::chrono::nanoseconds outage_limit = std::chrono::seconds(2);
   /// While the link of `adapter` is down, use another that reaches the peer, and come back after.
   bool failover = true;
+  /// Never fail over to an adapter that cannot map, such as one on Ethernet.
+  bool mapped_only = false;
 };
 
 struct ListenOptions {

@@ -28,7 +28,7 @@ struct SessionOptions {
 
 struct AdapterInfo {
   AdapterNo number{};
-  std::string fabric{};  ///< "shm" or "ntb".
+  std::string fabric{};  ///< "shm", "ntb" or "eth".
   bool link_up = false;
   bool can_map = false;     ///< Remote segments can be mapped, not only put to and got from.
   bool dma_engine = false;  ///< DMA runs on hardware, not on the CPU.
