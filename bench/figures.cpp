@@ -33,6 +33,9 @@ std::string rate_text(const Throughput& throughput) {
 }
 
 const char* dma_text(const AdapterInfo& adapter) {
+  if (!adapter.can_map) {
+    return "DMA ran on the CPUs: one sends frames from the segment, and the other copies them in.";
+  }
   return adapter.dma_engine
              ? "DMA ran on the adapter's engine."
              : "DMA ran on the CPU, not an engine: a worker and the waiting caller both copy.";

@@ -78,7 +78,7 @@ Result<Sessions> open_sessions(const Workload& workload, const Placement& placem
   options.node = leads ? placement.leader_node : placement.follower_node;
   if (placement.pinned) {
     TRY(pin_to(leads ? placement.cpus.leader : placement.cpus.follower));
-    if (workload.follower_sleeps) {
+    if (workload.follower_sleeps && placement.can_map) {
       options.library_cpus = {placement.cpus.follower};
     }
   }

@@ -24,6 +24,8 @@ struct Placement {
   Cpus cpus{};
   /// If not, each side stays on the CPUs that it has, and `cpus` means nothing.
   bool pinned = true;
+  /// If not, the follower's CPU is busy with receiving even while the follower sleeps.
+  bool can_map = true;
   /// Set if a server on the follower's node plays the follower.
   std::optional<ServerInfo> server{};
 

@@ -4,6 +4,7 @@ import argparse
 import ctypes
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -88,6 +89,27 @@ def output_of(command: Sequence[object], environment: dict[str, str] | None = No
     if done.returncode != 0:
         raise Failure(f"`{' '.join(words)}` failed: {done.stderr.strip() or done.stdout.strip()}")
     return done.stdout
+
+
+def figure(pattern: str, text: str) -> float:
+    if not (match := re.search(pattern, text)):
+        raise Failure(f"found no figure in: {text[-500:]}")
+    return float(match[1])
+
+
+def percentiles(sockperf_output: str) -> Sample:
+    return Sample(*(1000 * figure(rf"percentile {rank}\.000 = +([\d.]+)", sockperf_output)
+                    for rank in (50, 99)))
+
+
+def await_listener(server: "subprocess.Popen[str]", port: int, protocol: str = "tcp") -> None:
+    """In whichever network namespace the server has entered."""
+    while server.poll() is None:
+        if re.search(rf":{port:04X} 0+:0000 0[7A]",
+                     Path(f"/proc/{server.pid}/net/{protocol}").read_text()):
+            return
+        time.sleep(0.01)
+    raise Failure(f"this server did not start: {server.args!r}")
 
 
 def lower_is_better(unit: str) -> bool:
@@ -263,11 +285,12 @@ def two_cpus(wanted: str | None) -> list[str]:
     return wanted.split(",") if wanted else list(map(str, sorted(os.sched_getaffinity(0))[:2]))
 
 
-def conclude(outcomes: list[Outcome], cpus: list[str], options: argparse.Namespace) -> int:
+def conclude(outcomes: list[Outcome], cpus: list[str], options: argparse.Namespace,
+             fabric: str = "shm") -> int:
     """Prints the method below the table, and returns the script's status."""
-    print(f"\n{cpu_model()}, Linux {os.uname().release}, CPUs {' and '.join(cpus)}, fabric `shm`. "
-          f"Medians of {options.rounds} rounds, with any 99th percentiles in brackets; a ratio is "
-          "the median of the rounds' ratios.")
+    print(f"\n{cpu_model()}, Linux {os.uname().release}, CPUs {' and '.join(cpus)}, fabric "
+          f"`{fabric}`. Medians of {options.rounds} rounds, with any 99th percentiles in brackets; "
+          "a ratio is the median of the rounds' ratios.")
     if options.json:
         options.json.write_text(json.dumps([asdict(each) for each in outcomes], indent=2) + "\n")
     return int(options.check and any_missed(outcomes))

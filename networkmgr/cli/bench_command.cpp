@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <porpoise/copy.hpp>
+#include <set>
 
 #include "bench/client.hpp"
 #include "bench/measurement.hpp"
@@ -131,6 +132,7 @@ Result<Setting> prepare(const Options& options) {
   setting.placement.cpus = cpus;
   setting.adapter =
       TRY(bench::inspect_path(setting.placement, static_cast<AdapterNo>(options.adapter)));
+  setting.placement.can_map = setting.adapter.can_map;
   if (options.peer || TRY(follower_is_elsewhere(setting))) {
     TRY(place_with_server(options, setting));
   }
@@ -146,6 +148,7 @@ void show_progress(const std::string& text) {
 Result<std::vector<Measurement>> measure(const std::vector<bench::Trial>& trials,
                                          const bench::Placement& placement) {
   std::vector<Measurement> measurements;
+  std::set<std::string> unmapped;
   for (const bench::Trial& trial : trials) {
     if (placement.shares_cpu() && trial.workload.waiting == bench::Waiting::spinning) {
       fmt::print(stderr, "Note: `{}` spins, so on one CPU each message waits for the scheduler.\n",
@@ -155,8 +158,20 @@ Result<std::vector<Measurement>> measure(const std::vector<bench::Trial>& trials
                               size_cell(trial)));
     const auto figures = bench::run(trial, placement);
     show_progress("");
+    if (!figures && figures.error().code() == Errc::not_supported && !placement.can_map) {
+      unmapped.insert(title(trial));
+      continue;
+    }
     const bench::Figures measured = TRY(figures);
     measurements.push_back({trial, measured});
+  }
+  if (measurements.empty() && !unmapped.empty()) {
+    return fail(Errc::not_supported,
+                "that test needs mapped memory, which this fabric does not have; try `dma`, "
+                "`channel` or `interrupt`");
+  }
+  for (const std::string& test : unmapped) {
+    fmt::print(stderr, "Note: `{}` is left out, since this fabric cannot map.\n", test);
   }
   return measurements;
 }

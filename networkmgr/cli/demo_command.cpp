@@ -48,9 +48,12 @@ Result<> perform(const Act& act, const bench::Placement& placement) {
   const auto trials = TRY(bench::plan(
       {.kind = act.kind, .test = act.test, .sizes = act.size, .parameters = parameters}));
   const bench::Trial& trial = trials.front();
-  const bench::Figures figures = TRY(bench::run(trial, placement));
-  fmt::print("  {:<17}{:<29}{}\n", act.heading, act.caption,
-             headline(figures, trial.parameters.size));
+  const Result<bench::Figures> figures = bench::run(trial, placement);
+  const bool needs_mapping =
+      !figures && figures.error().code() == Errc::not_supported && !placement.can_map;
+  const std::string outcome = needs_mapping ? "not on this fabric, which cannot map"
+                                            : headline(TRY(figures), trial.parameters.size);
+  fmt::print("  {:<17}{:<29}{}\n", act.heading, act.caption, outcome);
   std::fflush(stdout);
   return {};
 }
@@ -62,7 +65,7 @@ std::string fabric_text(const std::string& fabric) {
   if (fabric == "ntb") {
     return "ntb: memory windows between hosts, through Linux's NTB drivers";
   }
-  return fabric;
+  return fabric == "eth" ? "eth: frames on Ethernet, with no NTB card involved" : fabric;
 }
 
 Result<> perform_all(const bench::Placement& placement, const AdapterInfo& adapter) {
@@ -105,6 +108,7 @@ Result<int> run_demo_with_server(const std::string& peer) {
   placement.leader_node = TRY(Session::open()).node();
   placement.cpus = TRY(bench::choose_cpus());
   const AdapterInfo adapter = TRY(bench::inspect_path(placement, AdapterNo{0}));
+  placement.can_map = adapter.can_map;
   placement.server = TRY(bench::find_server(placement, adapter.number));
   TRY(perform_all(placement, adapter));
   fmt::print("{}.\nNext: `porpoise bench --peer {}` measures more.\n", kVerdict,

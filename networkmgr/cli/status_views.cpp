@@ -87,6 +87,23 @@ std::string heard_text(const Json& node, const Json& number) {
   return text.empty() ? "-" : text;
 }
 
+/// Those on an eth fabric's LAN that the configuration does not admit.
+std::string strangers_text(const Json& status, const Json& number) {
+  std::set<std::string> strangers;
+  for (const Json& node : status.at("nodes")) {
+    for (const Json& adapter : node.at("running") ? node.at("adapters") : Json::array()) {
+      for (const Json& each : adapter.at("adapter") == number ? adapter.at("strangers") : Json()) {
+        strangers.insert(plain(each));
+      }
+    }
+  }
+  std::string text;
+  for (const std::string& stranger : strangers) {
+    text += fmt::format("Heard too, but not of this cluster: {}\n", stranger);
+  }
+  return text;
+}
+
 std::string training_text(const Json& adapter) {
   std::string text;
   for (const Json& card : adapter.at("cards")) {
@@ -142,12 +159,15 @@ std::string topology_text(const Json& status) {
     }
     text += fmt::format("{}Fabric {}: {}, {}\n{}", text.empty() ? "" : "\n", plain(number),
                         plain(fabric.at("kind")), plain(fabric.at("topology")), table.text());
+    text += strangers_text(status, number);
   }
   return text;
 }
 
 std::string counters_text(const Json& status) {
   Table links({"NODE", "ADAPTER", "TRAINED", "MOVED", "FLAPS", "ERRORS"});
+  Table frames({"NODE", "ADAPTER", "INTERFACE", "FRAMES", "DROPPED"});
+  bool has_frames = false;
   Table nodes({"NODE", "SOCKETS SENT", "PROMOTIONS", "RESETS", "DEMOTIONS", "REFUSALS"});
   for (const Json& node : status.at("nodes")) {
     const std::string id = plain(node.at("node"));
@@ -159,13 +179,18 @@ std::string counters_text(const Json& status) {
       links.add({id, plain(adapter.at("adapter")), training_text(adapter),
                  size_text(adapter.at("bytes")), plain(adapter.at("flaps")),
                  counts_text(adapter.at("errors"))});
+      if (adapter.at("fabric") == "eth") {
+        frames.add({id, plain(adapter.at("adapter")), plain(adapter.at("interface")),
+                    counts_text(adapter.at("frames")), counts_text(adapter.at("drops"))});
+        has_frames = true;
+      }
     }
     const Json& sockets = node.at("sockets");
     nodes.add({id, size_text(sockets.at("fabric_bytes")), plain(sockets.at("promotions")),
                plain(sockets.at("resets")), counts_text(sockets.at("demotions")),
                counts_text(node.at("refusals"))});
   }
-  return links.text() + "\n" + nodes.text();
+  return links.text() + "\n" + (has_frames ? frames.text() + "\n" : "") + nodes.text();
 }
 
 }  // namespace porpoise::cli

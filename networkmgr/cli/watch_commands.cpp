@@ -58,7 +58,8 @@ Result<int> show_topology(bool as_json) {
   for (Json& node : topology["nodes"]) {
     node = only(node, {"node", "host", "label", "condition", "adapters"});
     for (Json& adapter : node["adapters"]) {
-      adapter = only(adapter, {"adapter", "device", "cards", "neighbours"});
+      adapter =
+          only(adapter, {"adapter", "device", "cards", "neighbours", "interface", "strangers"});
     }
   }
   as_json ? print_json(topology) : fmt::print("{}", topology_text(status));
@@ -71,7 +72,7 @@ Result<int> show_counters(bool as_json) {
   for (Json& node : counters["nodes"]) {
     node = only(node, {"node", "running", "adapters", "sockets", "refusals"});
     for (Json& adapter : node["adapters"]) {
-      adapter = only(adapter, {"adapter", "bytes", "flaps", "errors", "cards"});
+      adapter = only(adapter, {"adapter", "bytes", "flaps", "errors", "cards", "frames", "drops"});
     }
   }
   as_json ? print_json(counters) : fmt::print("{}", counters_text(status));

@@ -50,6 +50,14 @@ void add_adapter_metrics(const proto::AdapterStatus& adapter, const Labels& node
   for (const auto& [kind, count] : adapter.errors()) {
     out.add("link_errors_total", "Errors on the link, by kind.", with(link, "kind", kind), count);
   }
+  for (const auto& [kind, count] : adapter.frames()) {
+    out.add("eth_frames_total", "Frames of the eth fabric, by kind.", with(link, "kind", kind),
+            count);
+  }
+  for (const auto& [cause, count] : adapter.drops()) {
+    out.add("eth_drops_total", "Frames that the eth fabric has dropped, by cause.",
+            with(link, "cause", cause), count);
+  }
   constexpr double kGiga = 1e9;
   for (const proto::CardStatus& card : adapter.cards()) {
     const Labels labels = with(link, "card", card.address());

@@ -190,9 +190,11 @@ Result<Channel> Connector::call(Job& job) {
   const Address& peer = job.peer;
   // Each call that a stopped peer misses holds memory until it runs again, so those are long.
   const Timeout wait = job.failing_with == Errc::timed_out ? Timeout(kLongCall) : kNoWait;
-  Channel channel = TRY(
-      Channel::connect(session_, peer.node, peer.port,
-                       {.wait = wait, .max_message = kLargestRecord, .outage_limit = patience_}));
+  Channel channel = TRY(Channel::connect(session_, peer.node, peer.port,
+                                         {.adapter = settings().adapter,
+                                          .wait = wait,
+                                          .max_message = kLargestRecord,
+                                          .outage_limit = patience_}));
   TRY(channel.send(bytes_of(Hello{address_, peer})));
   const Verdict verdict = TRY(await_verdict(channel));
   if (verdict.version != kProtocolVersion) {

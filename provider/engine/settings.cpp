@@ -25,6 +25,13 @@ Result<std::chrono::seconds> parse_patience(std::string_view text) {
   return std::chrono::seconds(seconds);
 }
 
+Result<AdapterNo> parse_adapter(std::string_view text) {
+  if (text.size() != 1 || text[0] < '0' || text[0] > '7') {
+    return fail(Errc::invalid_argument, "'{}' is not an adapter's number from 0 to 7", text);
+  }
+  return static_cast<AdapterNo>(text[0] - '0');
+}
+
 template <class T, class Parse>
 void load(const char* name, T& value, Parse parse, const char* help) {
   char* text = nullptr;
@@ -53,6 +60,8 @@ void load_settings(fi_provider& provider) {
        "Memory for messages that come before their receive, for each endpoint (default: 64M)");
   load("patience", current.patience, parse_patience,
        "Seconds that a peer may be out of reach before operations with it fail (default: 30)");
+  load("adapter", current.adapter, parse_adapter,
+       "The adapter to use while its link is up (default: 0)");
   int yields = 1;
   fi_param_define(self, "yield", FI_PARAM_BOOL,
                   "Offer the CPU to others while polling finds nothing (default: yes)");

@@ -11,6 +11,7 @@ namespace porpoise::provider {
 struct Settings {
   std::size_t unexpected_bytes = std::size_t{64} << 20;
   std::chrono::seconds patience{30};
+  AdapterNo adapter{};
   bool yields = true;
 };
 

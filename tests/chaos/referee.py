@@ -19,10 +19,12 @@ class Referee:
         self._killed_in_storm = set()
         self._has_killed_a_manager = False
         self._has_cut_a_link = False
+        self._entrusting_lives = {}  # With the name of the manager that each has left a close to.
         self._unexplained = []
 
     def begin_storm(self):
         self._killed_in_storm.clear()
+        self._entrusting_lives.clear()
         self._has_killed_a_manager = False
         self._has_cut_a_link = False
 
@@ -41,7 +43,10 @@ class Referee:
             # A worker that finds something wrong ends, and its peer may have been heard first.
             for program in programs:
                 self._watch_one(program)
-            raise Failure(self._unexplained[0])
+        for word, peer, report in self._unexplained:
+            if not self._is_explained(word, peer):
+                raise Failure(report)
+        self._unexplained.clear()
 
     def _watch_one(self, program):
         status = program.process.status()
@@ -63,9 +68,12 @@ class Referee:
             raise Failure(f"{program.life}: {line}")
         elif word in ("lost", "reset", "orphaned", "cut"):
             if not self._is_explained(word, rest.split()[0]):
-                self._unexplained.append(
-                    f"{program.life} reports an error that no fault explains: {line}")
+                self._unexplained.append((
+                    word, rest.split()[0],
+                    f"{program.life} reports an error that no fault explains: {line}"))
             self.errors[word] += 1
+        elif word == "entrusted":
+            self._entrusting_lives[program.life] = f"nodemgr-{program.node}"
         else:
             program.last_said[word] = rest
 
@@ -73,6 +81,8 @@ class Referee:
         if word == "cut":
             return self._has_cut_a_link or bool(self._killed_in_storm)
         if peer in self._dead_lives or peer in self._killed_in_storm:
+            return True
+        if word == "reset" and self._entrusting_lives.get(peer) in self._killed_in_storm:
             return True
         needs_manager = word == "orphaned" or (word == "reset" and self.site.can_lose_bytes)
         return needs_manager and self._has_killed_a_manager

@@ -5,3 +5,12 @@ porpoise_test(
   SOURCES frame_test.cpp simulation_test.cpp stream_test.cpp
   LIBRARIES sisci_eth rapidcheck)
 set_target_properties(eth_test PROPERTIES UNITY_BUILD ON)
+
+add_executable(checked_load checked_load.cpp)
+target_link_libraries(checked_load PRIVATE fmt::fmt porpoise_rig porpoise_settings)
+set_target_properties(checked_load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
+foreach(file cluster_test.py traffic_test.py)
+  porpoise_add_python_tests(${file} ENVIRONMENT PORPOISE_BUILD=${PROJECT_BINARY_DIR} LABELS eth)
+endforeach()

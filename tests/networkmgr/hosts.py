@@ -85,6 +85,8 @@ class Traffic:
 
 class Case(isolated.Case):
     bridges = 0
+    fabric = "shm"
+    host_class = Host
 
     def setUp(self):
         super().setUp()
@@ -112,11 +114,11 @@ class Case(isolated.Case):
     def init(self, count=2, *options, heartbeat=200):
         """Hosts are numbered as their nodes. A slow heartbeat suits a machine that is busy."""
         numbers = range(4, 4 * count + 1, 4)
-        self.porpoise("config", "init", "--fabric", "shm", "--manager", MANAGER, *options,
+        self.porpoise("config", "init", "--fabric", self.fabric, "--manager", MANAGER, *options,
                       *map(address_of, numbers))
         self.edit("# heartbeat_ms = 50", f"heartbeat_ms = {heartbeat}")
         for number in numbers:
-            self.hosts[number] = Host(self, number).take_folder(number)
+            self.hosts[number] = self.host_class(self, number).take_folder(number)
 
     def edit(self, old, new):
         file = self.folder / "cluster.toml"

@@ -11,6 +11,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "rig"))
 
 import isolated  # noqa: E402
+from hpcc import assert_hpcc_verified, prepare_hpcc  # noqa: E402
 from isolated import BUILD, PORPOISE, PROGRAMS, wait_for  # noqa: E402
 
 CHECKS = PROGRAMS / "mpi_checks"
@@ -66,16 +67,9 @@ class Mpi(isolated.Case):
     def test_hpcc_verifies_on_four_ranks(self):
         self.need_programs("hpcc")
         self.up()
-        shutil.copy(Path(__file__).with_name("hpccinf.txt"), self.home)
+        prepare_hpcc(self.home)
         self.mpirun("-np", 4, "hpcc", cwd=self.home)
-        report = (self.home / "hpccoutf.txt").read_text()
-        for line in ("Success=1", "CommWorldProcs=4", "MPIRandomAccess_Errors=0",
-                     "MPIRandomAccess_LCG_Errors=0"):
-            self.assertIn(f"\n{line}\n", report)
-        self.assertRegex(report, r"\|\|Ax-b\|\|_oo/.* PASSED")
-        self.assertNotIn("FAILED", report)
-        self.assertEqual(set(re.findall(r"Node\(s\) with error (\d+)", report)), {"0"})
-        self.assertLess(float(re.search(r"MPIFFT_maxErr=(.*)", report)[1]), 1e-12)
+        assert_hpcc_verified(self, self.home)
         self.assertGreater(min(self.bytes_sent()), 10**8)
 
     def test_a_job_does_not_notice_link_failures_while_a_second_fabric_works(self):

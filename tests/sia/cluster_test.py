@@ -151,16 +151,25 @@ class Cluster(cluster.Case):
         self.purge(f"{ALL},delta")
         self.assert_pristine()
 
-    def test_on_hosts_with_no_card_and_no_shared_memory_says_so_and_installs_the_rest(self):
+    def test_hosts_with_no_card_and_no_shared_memory_get_ethernet(self):
+        alpha, _ = self.start_hosts(["alpha", "beta"], share_memory=False)
+        self.assertIn("The cluster is UP", self.install("alpha,beta"))
+        self.assertEqual([each["kind"] for each in self.ask(alpha, "status")["fabrics"]], ["eth"])
+        self.purge("alpha,beta")
+        self.assert_pristine()
+
+    def test_on_hosts_that_lack_the_cards_of_their_fabric_says_so_and_installs_the_rest(self):
         alpha, _ = self.start_hosts(["alpha", "beta"], share_memory=False)
         self.assertIn("do not share /run/porpoise",
                       self.install("alpha,beta", "--fabric", "shm", status=1))
         self.install("alpha")
-        self.assertIn("alpha: its cluster has the shm fabric, but this run needs ntb",
+        self.assertIn("alpha: its cluster has the shm fabric, but this run needs eth",
                       self.install("alpha,beta", status=1))
         self.purge("alpha")
         self.assertIn("with no NTB card in alpha, beta, the cluster is FAILED",
-                      self.install("alpha,beta"))
+                      self.install("alpha,beta", "--fabric", "ntb", "--eth-fallback"))
+        self.assertEqual([each["kind"] for each in self.ask(alpha, "status")["fabrics"]],
+                         ["ntb", "eth"])
         self.assertEqual({each["cause"] for each in self.ask(alpha, "status")["findings"]},
                          {"cannot_start"})
         self.purge("alpha,beta")

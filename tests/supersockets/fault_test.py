@@ -164,6 +164,15 @@ class SocketFaults(rig.Case):
         rig.wait_for(lambda: self.totals()["replayed_bytes"] == 25600, "the replay")
         self.assertEqual(self.finish(reader), "all\n25600 end\n")
 
+    def test_a_close_that_is_left_to_a_manager_which_then_dies_is_never_a_clean_end(self):
+        sleeper, reader = self.leave_bytes_in_the_ring()
+        manager = self.manager(4)
+        os.kill(manager, signal.SIGSTOP)
+        self.tell(sleeper, "s.close(); print('closed', flush=True)")
+        self.assertEqual(sleeper.stdout.readline(), "closed\n")
+        os.kill(manager, signal.SIGKILL)
+        self.assertRegex(self.finish(reader), r"\d+ reset\n$")
+
     def test_sender_manager_and_link_dying_together_is_never_a_clean_end(self):
         sleeper, reader = self.leave_bytes_in_the_ring()
         manager = self.manager(4)

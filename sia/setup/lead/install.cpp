@@ -33,8 +33,9 @@ Result<std::string> choose_fabric(const Crew& crew) {
   }
   const bool has_no_card = nodes_without_cards(crew).size() == crew.nodes().size();
   return !crew.options.fabric.empty() ? crew.options.fabric
-         : fits_shm && has_no_card    ? "shm"
-                                      : "ntb";
+         : !has_no_card               ? "ntb"
+         : fits_shm                   ? "shm"
+                                      : "eth";
 }
 
 /// For `porpoise config init`.
@@ -44,10 +45,15 @@ Words cluster_arguments(const Options& options, const std::optional<Address>& ma
   for (const auto& [option, value] : {std::pair{"--manager", manager ? manager->in_config() : ""},
                                       {"--fabric", fabric},
                                       {"--fabrics", options.fabrics},
+                                      {"--encapsulation", options.encapsulation},
+                                      {"--interfaces", options.interfaces},
                                       {"--topology", options.topology}}) {
     if (!value.empty()) {
       words.insert(words.end(), {option, value});
     }
+  }
+  if (options.eth_fallback) {
+    words.emplace_back("--eth-fallback");
   }
   for (const Address& node : options.nodes) {
     words.push_back(node.in_config());
@@ -62,7 +68,8 @@ Result<> check_kept_fabric(const Crew& crew) {
     return {};
   }
   const std::string kept = TRY(health_seen_by(frontend)).fabric;
-  const std::string needed = can_share_memory(crew.nodes()) ? crew.options.fabric : "ntb";
+  const bool is_outgrown = kept == "shm" && !can_share_memory(crew.nodes());
+  const std::string needed = is_outgrown ? TRY(choose_fabric(crew)) : crew.options.fabric;
   if (kept.empty() || needed.empty() || kept == needed) {
     return {};
   }

@@ -20,13 +20,15 @@ struct ModeFlag {
 
 constexpr ModeFlag kModes[] = {
     {Mode::install_all, "--install-all", "Set up a cluster over ssh, or add hosts (the default)",
-     "--nodes --frontend --prefix --fabric --fabrics --topology --access --modules --virtual-ntb "
+     "--nodes --frontend --prefix --fabric --fabrics --topology --eth-fallback --encapsulation "
+     "--interfaces --access --modules --virtual-ntb "
      "--build-host --cmake-option --user --ssh-config --patience"},
     {Mode::install_node, "--install-node", "Install a node on this machine",
      "--prefix --files-only --config --access --modules --virtual-ntb --build-host --cmake-option "
      "--user --ssh-config --patience"},
     {Mode::install_frontend, "--install-frontend", "Install the network manager on this machine",
-     "--nodes --frontend --prefix --fabric --fabrics --topology --access --cmake-option"},
+     "--nodes --frontend --prefix --fabric --fabrics --topology --eth-fallback --encapsulation "
+     "--interfaces --access --cmake-option"},
     {Mode::upgrade, "--upgrade", "Upgrade host by host, and stop at the first that fails",
      "--nodes --frontend --prefix --files-only --access --modules --build-host --cmake-option "
      "--user --ssh-config --patience"},
@@ -99,11 +101,17 @@ void declare_installation(CLI::App& app, Options& options) {
 
 void declare_cluster(CLI::App& app, Options& options) {
   app.option_defaults()->group("A new cluster");
-  add_choice(app, "--fabric", options.fabric, {"ntb", "shm"},
-             "ntb, unless one host or its containers have no card");
+  add_choice(app, "--fabric", options.fabric, {"ntb", "eth", "shm"},
+             "ntb if there is a card, else shm on one host, else eth");
   app.add_option("--fabrics", options.fabrics, "How many independent fabrics (default: 1)")
       ->check(CLI::Range(1, 8).description(""))
       ->type_name("N");
+  app.add_flag("--eth-fallback", options.eth_fallback, "Add an eth fabric after those");
+  add_choice(app, "--encapsulation", options.encapsulation, {"raw", "udp"},
+             "Whether eth may use raw frames (default: raw)");
+  app.add_option("--interfaces", options.interfaces,
+                 "Of the eth fabrics (default: the one that leads to the other hosts)")
+      ->type_name("NAMES");
   add_choice(app, "--topology", options.topology, {"mesh", "chain", "ring"},
              "How the nodes are cabled (default: mesh)");
 }

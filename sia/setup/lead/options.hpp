@@ -41,6 +41,9 @@ struct Options {
   std::string access{};
   std::string fabric{};
   std::string fabrics{};
+  bool eth_fallback = false;
+  std::string encapsulation{};
+  std::string interfaces{};
   std::string topology{};
   std::string node_folder{};
   std::string user{};

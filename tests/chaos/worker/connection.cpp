@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 
+#include <chrono>
 #include <cstring>
 
 namespace porpoise::chaos {
@@ -77,6 +78,15 @@ Connection::Connection(os::Fd socket, const Name& own, std::uint64_t seed, std::
   in_.seed = opening.seed;
   out_.whim = Dice(plan.word() + seed);
   in_.whim = Dice(plan.word() + seed);
+}
+
+Connection::~Connection() {
+  constexpr std::chrono::milliseconds kPatienceOfClose{200};
+  const auto start = std::chrono::steady_clock::now();
+  socket_.reset();
+  if (std::chrono::steady_clock::now() - start >= kPatienceOfClose) {
+    say("entrusted a connection");
+  }
 }
 
 std::size_t Connection::transfer(short event, Dice& whim, const std::function<ssize_t(int)>& call) {

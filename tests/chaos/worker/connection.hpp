@@ -19,6 +19,10 @@ class Connection {
 
   /// Greets the other end. The one that has accepted passes no seed, and takes the other's.
   Connection(os::Fd socket, const Name& own, std::uint64_t seed = 0, std::uint64_t kind = 0);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  /// Says "entrusted" if the close has given up on the manager, and so left the rest to it.
+  ~Connection();
 
   void send(std::size_t size);
   void receive(std::size_t size);

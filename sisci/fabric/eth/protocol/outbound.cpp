@@ -35,6 +35,10 @@ void Outbound::take(const Feedback& feedback, Time now) noexcept {
   }
   const std::size_t delivered =
       acknowledge(feedback.ack) + note_held(feedback.ack, feedback.held.value_or(ConstBytes()));
+  if (feedback.held && feedback.echo > echo_) {
+    echo_ = feedback.echo;
+    find_losses(feedback.echo);
+  }
   if (delivered != 0) {
     last_event_ = now;
     vain_probes_ = 0;
@@ -42,10 +46,6 @@ void Outbound::take(const Feedback& feedback, Time now) noexcept {
       window_.grow(delivered);
     }
     window_was_full_ = window_was_full_ && !sent_.empty();
-  }
-  if (feedback.held && feedback.echo > echo_) {
-    echo_ = feedback.echo;
-    find_losses(feedback.echo);
   }
 }
 
