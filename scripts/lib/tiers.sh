@@ -73,7 +73,7 @@ tier guests "The contract suite, the driver, failover, UDP, dis0 and MPI, betwee
   "${guest_packages[@]}"
 tier_guests() {
   build_preset release
-  tests/guests/run contract_test.TwoGuests ip_test mpi_test \
+  tests/guests/run contract_test.TwoGuests eth_test ip_test mpi_test \
     management_test.Management.test_a_checked_channel_rides_out_pulled_cables_and_silent_failures
 }
 

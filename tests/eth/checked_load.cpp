@@ -42,11 +42,11 @@ struct Inflow {
 
   /// False at the end.
   bool take() {
-    const Result<ConstBytes> message = channel.peek(kNoWait);
+    Result<ConstBytes> message = channel.peek(kNoWait);
     if (!message && message.error().code() == Errc::closed) {
       return false;
     }
-    const ConstBytes payload = ok(Result(message));
+    const ConstBytes payload = ok(std::move(message));
     insist(testing::AssertionResult(payload.size() == size_of(messages++, kLongestMessage)));
     insist(has_pattern(payload, 1, std::exchange(bytes, bytes + payload.size())));
     ok(channel.consume());

@@ -22,6 +22,7 @@ add_library(
   targets/configuration.cpp
   targets/datagram_ring.cpp
   targets/driver_handshake.cpp
+  targets/eth_frames.cpp
   targets/installer.cpp
   targets/ip_frame.cpp
   targets/live_node.cpp

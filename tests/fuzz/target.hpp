@@ -71,6 +71,7 @@ Target channel_ring();
 Target socket_ring();
 Target datagram_ring();
 Target ip_frame();
+Target eth_frames();
 Target driver_handshake();
 Target configuration();
 Target typed_values();

@@ -13,6 +13,7 @@ namespace {
 using testing::HasSubstr;
 
 const std::string kStart = "version = 1\n[manager]\naddress = 'head'\n[[node]]\nhost = 'a'\n";
+const std::string kOnEth = "[cluster]\nfabric = 'ETH'\n[[fabric]]\n";
 
 std::string mistake_in(const std::string& text) {
   const auto config = parse_config(text, "c.toml");
@@ -33,6 +34,14 @@ TEST(Configurations, NameTheFileTheLineAndTheCureOfEachMistake) {
       {"[[fabric]]\ntopology = 'star'", "c.toml:7: topology: \"star\" is not known; write one of"},
       {"[[fabric]]\ncables = [['a', 'z']]", "c.toml:7: cables: no node has the host z; add"},
       {"[[fabric]]\ncables = [['a', 'a']]", "c.toml:7: cables: this joins a to itself"},
+      {"[[fabric]]\nkind = 'eth'", "c.toml:7: kind: [cluster] has fabric = \"ntb\", and only eth"},
+      {"[[fabric]]\n[[fabric]]\nkind = 'eth'\n[[fabric]]", "c.toml:9: kind: eth fabrics come last"},
+      {"[[fabric]]\ninterface = 'eno1'", "c.toml:7: [[fabric]] has no key 'interface'"},
+      {"interfaces = ['eno1']", "c.toml:6: interfaces: write a list with one entry for each of"},
+      {kOnEth + "interface = 'a b'", "c.toml:9: interface: 'a b' is not an interface"},
+      {kOnEth + "ethertype = 0x0800", "c.toml:9: ethertype: write a number from 0x0600"},
+      {kOnEth + "port = 3444", "c.toml:9: port: another fabric or a manager has it"},
+      {kOnEth + "encapsulation = 'tcp'", "c.toml:9: encapsulation: \"tcp\" is not known"},
       {"[cluster]\nheartbeat_ms = '50'", "c.toml:7: heartbeat_ms: write a whole number from 10"},
       {"[cluster]\nname = porpoise", "c.toml:7: Error while parsing"},
       {"[memory]\nlimit = 'lots'", "c.toml:7: limit: "},
