@@ -55,6 +55,12 @@ class Contract : public testing::TestWithParam<const char*>, protected TwoNodes 
   }                                                           \
   static_assert(true)
 
+#define NEEDS_GROUPS()                                     \
+  if (is_on_eth()) {                                       \
+    GTEST_SKIP() << "this fabric has no multicast groups"; \
+  }                                                        \
+  static_assert(true)
+
 /// A borrowed cluster has the adapters that its hosts have.
 #define NEEDS_TWO_FABRICS()                         \
   if (near.adapters().size() < 2) {                 \

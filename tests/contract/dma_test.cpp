@@ -98,6 +98,9 @@ TEST_P(Dma, NeverLetsASmallTransferOvertakeALargeOne) {
 }
 
 TEST_P(Dma, FinishesASmallTransferBeforeReturning) {
+  if (is_on_eth()) {
+    GTEST_SKIP() << "on this fabric that would wait for the owner";
+  }
   EXPECT_EQ(queue.state(), DmaState::idle);
   ok(queue.push(ConstBytes(memory).first(DmaOptions{}.inline_limit), remote, 0));
   EXPECT_EQ(queue.state(), DmaState::done);

@@ -16,7 +16,17 @@ Remote<RemoteSegment> join(const Remote<Session>& session, std::size_t size = kB
                       options);
 }
 
+TEST_P(Groups, AreRefusedOnlyOnEthernet) {
+  const auto member = RemoteSegment::join_group(near, kGroup, kBlock);
+  if (is_on_eth()) {
+    EXPECT_FAILS(member, Errc::not_supported);
+  } else {
+    EXPECT_OK(member);
+  }
+}
+
 TEST_P(Groups, StartZeroedOnTheLowestNode) {
+  NEEDS_GROUPS();
   join(far).call([](RemoteSegment& member) {
     EXPECT_EQ(member.node(), kNear);
     EXPECT_EQ(text(member.id()), text(kGroup));
@@ -37,6 +47,7 @@ TEST_P(Groups, CarryOneStoreToEveryMember) {
 }
 
 TEST_P(Groups, LiveOnTheHomeThatTheirMembersChoose) {
+  NEEDS_GROUPS();
   const auto own = join(near, kBlock, {.home = cluster.last_node()});
   EXPECT_EQ(own.node(), cluster.last_node());
   ok(own.put(0, pattern(kBlock, 1)));
@@ -44,6 +55,7 @@ TEST_P(Groups, LiveOnTheHomeThatTheirMembersChoose) {
 }
 
 TEST_P(Groups, AreApartFromEachOtherAndFromSegments) {
+  NEEDS_GROUPS();
   const auto own = join(near);
   ok(own.put(0, pattern(kBlock, 1)));
   EXPECT_TRUE(all_zero(contents(ok(RemoteSegment::join_group(near, GroupId{1}, kBlock)))));
@@ -52,6 +64,7 @@ TEST_P(Groups, AreApartFromEachOtherAndFromSegments) {
 }
 
 TEST_P(Groups, AdmitLaterMembersOfNoLargerSize) {
+  NEEDS_GROUPS();
   EXPECT_FAILS(RemoteSegment::join_group(near, kGroup, 0), Errc::not_found, text(kGroup));
   const auto first = join(far);
   EXPECT_EQ(join(near, 0).size(), kBlock);
@@ -60,6 +73,7 @@ TEST_P(Groups, AdmitLaterMembersOfNoLargerSize) {
 }
 
 TEST_P(Groups, OutliveTheirFirstMemberAndEndWithTheirLast) {
+  NEEDS_GROUPS();
   const auto first = join(far);
   auto last = join(near);
   ok(last.put(0, pattern(kBlock, 1)));

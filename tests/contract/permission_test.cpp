@@ -100,6 +100,7 @@ TEST_P(Users, NeedReadWriteAccessForInterruptsAndChannels) {
 }
 
 TEST_P(Users, JoinAGroupOnTheTermsOfItsFirstMember) {
+  NEEDS_GROUPS();
   const auto first = as(kOwner).make([](Session& session) {
     return ok(RemoteSegment::join_group(session, kGroup, kBlock,
                                         {.permissions = {.group = Access::read}}));

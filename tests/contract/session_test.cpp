@@ -19,18 +19,18 @@ TEST_P(Sessions, ListOneAdapterForEachFabric) {
   ASSERT_EQ(adapters.size(), 2U);
   for (std::uint8_t number = 0; number < 2; ++number) {
     EXPECT_EQ(adapters[number].number, AdapterNo{number});
-    EXPECT_EQ(adapters[number].fabric, GetParam());
+    EXPECT_EQ(adapters[number].fabric, std::string_view(GetParam()).substr(0, 3));
     EXPECT_TRUE(adapters[number].link_up);
   }
 }
 
 // Also proves that the run on the simulated link has loaded that library.
-TEST_P(Sessions, CanMapUnlessTheLinkIsSimulated) {
+TEST_P(Sessions, CanMapUnlessTheLinkIsSimulatedOrEthernet) {
   const char* libraries = ::secure_getenv("LD_LIBRARY_PATH");
   const bool simulated = libraries != nullptr && std::string(libraries).ends_with("/simulated");
-  EXPECT_EQ(can_map(), !simulated);
-  EXPECT_EQ(far.call([](Session& session) { return session.adapters().at(0).can_map; }),
-            !simulated);
+  const bool maps = !simulated && !std::string_view(GetParam()).starts_with("eth");
+  EXPECT_EQ(can_map(), maps);
+  EXPECT_EQ(far.call([](Session& session) { return session.adapters().at(0).can_map; }), maps);
 }
 
 TEST_P(Sessions, SeeTheStateOfEachLink) {

@@ -2,8 +2,8 @@ find_package(rapidcheck REQUIRED)
 
 porpoise_test(
   eth_test
-  SOURCES frame_test.cpp simulation_test.cpp stream_test.cpp
-  LIBRARIES sisci_eth rapidcheck)
+  SOURCES frame_test.cpp program_test.cpp simulation_test.cpp stream_test.cpp
+  LIBRARIES sisci_eth porpoise_rig rapidcheck)
 set_target_properties(eth_test PROPERTIES UNITY_BUILD ON)
 
 add_executable(checked_load checked_load.cpp)

@@ -144,9 +144,7 @@ class EthCluster(lan.Case):
         self.porpoise("node", "remove", 12)
         wait_for(lambda: "not of this cluster: node 12 at" in self.porpoise(
             "topology", check=False).stdout, "the stranger")
-        Load(self.hosts[4], "owner").ready()
-        self.assertRegex(self.finish(self.hosts[12].run("try_connect", 4)),
-                         "node_unreachable|no_such_node|permission_denied")
+        self.assertIn("there is no node 12", self.finish(self.hosts[12].run("try_connect", 4)))
 
     def test_an_interface_that_a_host_lacks_is_named(self):
         self.init(2, "--interfaces", "eth0")

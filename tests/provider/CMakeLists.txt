@@ -18,6 +18,8 @@ gtest_discover_tests(
   PROPERTIES TIMEOUT 180 LABELS simulated ENVIRONMENT
              "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/simulated")
 
+porpoise_test_on_eth(provider_test udp "FiMessages.*:FiRma.*:FiFaults.*:FiWait*")
+
 # Programs without a sanitizer's runtime cannot load a provider that needs one.
 if(NOT PORPOISE_SANITIZE)
   find_package(PkgConfig REQUIRED)

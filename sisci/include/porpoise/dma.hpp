@@ -14,7 +14,7 @@ struct DmaOptions {
   /// How many ranges may be waiting, from 1 to 1,048,576.
   std::size_t depth = 256;
   /// On an idle queue, a transfer of at most this many bytes is done before the call returns,
-  /// by the CPU even if the adapter has a DMA engine.
+  /// by the CPU even if the adapter has a DMA engine. Not on eth, where that could take any time.
   std::size_t inline_limit = std::size_t{64} << 10;
 };
 

@@ -1,0 +1,124 @@
+// What a program sees on eth alone, where the far program has a part in every transfer.
+#include <sys/wait.h>
+
+#include <csignal>
+#include <future>
+#include <porpoise/dma.hpp>
+
+#include "tests/rig/steps.hpp"
+
+namespace porpoise::test {
+namespace {
+
+class EthPrograms : public testing::Test, protected TwoNodes {
+ protected:
+  EthPrograms() : TwoNodes({.fabric = "eth_udp"}) {}
+  ~EthPrograms() override { resume_far(); }
+
+  void stop_far() const {
+    ::kill(far.peer().pid(), SIGSTOP);
+    siginfo_t stopped{};
+    ASSERT_EQ(::waitid(P_PID, static_cast<id_t>(far.peer().pid()), &stopped, WSTOPPED), 0);
+  }
+  void resume_far() const { ::kill(far.peer().pid(), SIGCONT); }
+
+  static std::future<Result<>> put_meanwhile(const RemoteSegment& segment, std::uint64_t seed) {
+    auto put = std::async(std::launch::async,
+                          [&segment, seed] { return segment.put(0, pattern(kBlock, seed)); });
+    EXPECT_EQ(put.wait_for(300ms), std::future_status::timeout);
+    return put;
+  }
+};
+
+TEST_F(EthPrograms, APutWaitsForAnOwnerThatIsStopped) {
+  const auto segment = offer(far);
+  const RemoteSegment connection = connect_to(near);
+  stop_far();
+  auto put = put_meanwhile(connection, 1);
+  resume_far();
+  EXPECT_OK(put.get());
+  EXPECT_TRUE(has_pattern(contents(segment), 1));
+}
+
+TEST_F(EthPrograms, DisconnectingEndsSuchAPut) {
+  const auto segment = offer(far);
+  RemoteSegment connection = connect_to(near);
+  stop_far();
+  auto put = put_meanwhile(connection, 1);
+  connection.disconnect();
+  EXPECT_FAILS(put.get(), Errc::cancelled);
+  resume_far();
+}
+
+TEST_F(EthPrograms, APutThatHasFailedNeverLandsOnALaterOne) {
+  const auto segment = offer(far);
+  const RemoteSegment connection = connect_to(near);
+  ok(connection.put(0, pattern(kBlock, 1)));
+  stop_far();
+  auto failed = put_meanwhile(connection, 2);
+  cluster.link_down(kNear);
+  EXPECT_FAILS(failed.get(), Errc::link_down);
+  cluster.link_up(kNear);
+  auto later = put_meanwhile(connection, 3);
+  resume_far();
+  EXPECT_OK(later.get());
+  EXPECT_TRUE(has_pattern(contents(connection), 3));
+}
+
+TEST_F(EthPrograms, WaitingForDmaKeepsItsTimeout) {
+  const auto segment = offer(far);
+  const RemoteSegment connection = connect_to(near);
+  DmaQueue queue = ok(DmaQueue::create(near));
+  const Buffer data = pattern(64, 1);
+  stop_far();
+  ok(queue.push(data, connection, 0));
+  EXPECT_FAILS(queue.wait(20ms), Errc::timed_out);
+  resume_far();
+  EXPECT_OK(queue.wait());
+}
+
+TEST_F(EthPrograms, ClosingSaysSoIfAStoppedPeerHasNotTakenEverything) {
+  auto [ours, theirs] = open_channel(near, far);
+  stop_far();
+  ok(ours.send(pattern(100, 1)));
+  EXPECT_FAILS(ours.close(), Errc::timed_out);
+  resume_far();
+}
+
+TEST_F(EthPrograms, TheLastOfABurstArrivesThoughItsSenderMakesNoFurtherCall) {
+  constexpr std::uint64_t kBurst = 200;
+  auto [ours, theirs] = open_channel(near, far);
+  std::vector<Buffer> messages;
+  for (std::uint64_t seed = 0; seed < kBurst; ++seed) {
+    messages.push_back(pattern(8, seed));
+  }
+  for (const Buffer& message : messages) {
+    ok(ours.send(message));
+  }
+  drain(theirs, 8, kBurst);
+}
+
+TEST_F(EthPrograms, ThreadsShareOneConnection) {
+  constexpr std::size_t kThreads = 4;
+  const auto segment = offer(far, kThreads * kBlock);
+  const RemoteSegment connection = connect_to(near);
+  const auto work = [&](std::size_t thread) {
+    for (std::uint64_t round = 0; round < 200; ++round) {
+      Buffer data = pattern(1 + round * 7919 % kBlock, round + 1000 * thread);
+      ok(connection.put(thread * kBlock, data));
+      std::fill(data.begin(), data.end(), std::byte{});
+      ok(connection.get(thread * kBlock, data));
+      ASSERT_TRUE(has_pattern(data, round + 1000 * thread));
+    }
+  };
+  std::vector<std::future<void>> threads;
+  for (std::size_t thread = 0; thread < kThreads; ++thread) {
+    threads.push_back(std::async(std::launch::async, work, thread));
+  }
+  for (std::future<void>& thread : threads) {
+    thread.get();
+  }
+}
+
+}  // namespace
+}  // namespace porpoise::test
