@@ -195,8 +195,8 @@ TEST_P(Dma, TellsAWaiterThatAnotherThreadHasResetItsTransfer) {
   for (int round = 0; round < 5; ++round) {
     auto busy = endless_transfer();
     auto waiting = in_background([&] { EXPECT_FAILS(busy.wait(kPatience), Errc::cancelled); });
-    // Only copying in wait() takes this long.
-    ASSERT_TRUE(eventually([&] { return thread_cpu_time(waiting) > 20ms; }));
+    // Only copying in wait() takes this long; or on eth, spinning there.
+    ASSERT_TRUE(eventually([&] { return thread_cpu_time(waiting) > (is_on_eth() ? 1ms : 20ms); }));
     busy.reset();
   }
 }

@@ -168,7 +168,8 @@ class EthTraffic(lan.Case):
         prepare_hpcc(self.home)
         job = self.start(
             [*self.hosts[4].inside, BUILD / "bin/porpoise", "mpirun", "--mca", "plm_rsh_agent",
-             agent, "--mca", "plm_rsh_no_tree_spawn", 1, "--bind-to", "none", "-np", 4, "hpcc"],
+             agent, "--mca", "plm_rsh_no_tree_spawn", 1, "--leave-session-attached", "--bind-to",
+             "none", "-np", 4, "hpcc"],
             {**self.environment, "OMPI_ALLOW_RUN_AS_ROOT": "1", "TMPDIR": str(self.home),
              "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}, cwd=self.home)
         self.addCleanup(lambda: (job.terminate(), job.wait(60)))
