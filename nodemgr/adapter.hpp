@@ -58,6 +58,10 @@ class Adapter {
   virtual ~Adapter() = default;
 
   [[nodiscard]] virtual local::AdapterDescription describe() const = 0;
+  /// The same for a program of that user.
+  [[nodiscard]] virtual local::AdapterDescription describe_to(uid_t /*user*/) const {
+    return describe();
+  }
   /// If not, it carries no groups, sockets or IP, and a segment's owner serves its importers.
   [[nodiscard]] virtual bool can_map() const { return true; }
   /// Takes new members.

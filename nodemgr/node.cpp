@@ -161,11 +161,12 @@ Result<> Node::open_ethernets(const std::filesystem::path& peers_dir) {
   }
   for (std::size_t index = 0; Ethernet ethernet : settings_.ethernets) {
     if (index < settings_.interfaces.size()) {
-      ethernet.interface = settings_.interfaces[index++];
+      ethernet.interface = settings_.interfaces[index];
     }
-    adapters_.push_back(TRY(
-        eth::open_adapter({loop_, settings_, peers_dir, static_cast<AdapterNo>(adapters_.size()),
-                           std::move(ethernet), [this] { programs_->announce_link_change(); }})));
+    const bool is_last = ++index == settings_.ethernets.size();
+    adapters_.push_back(TRY(eth::open_adapter(
+        {loop_, settings_, peers_dir, static_cast<AdapterNo>(adapters_.size()), is_last,
+         std::move(ethernet), [this] { programs_->announce_link_change(); }})));
   }
   return {};
 }

@@ -103,7 +103,7 @@ Result<local::Welcome> Program::serve(const local::Hello& /*request*/) {
   }
   local::Welcome welcome{.node = node_.settings.node, .nodes = node_.settings.nodes};
   for (const auto& adapter : node_.adapters) {
-    welcome.adapters.push_back(adapter->describe());
+    welcome.adapters.push_back(adapter->describe_to(user_.uid));
   }
   return welcome;
 }

@@ -269,6 +269,7 @@ class ConfigReader {
     for (std::size_t index = 0; index < fabrics.size(); ++index) {
       read_fabric(*fabrics[index], config_.fabrics[index]);
     }
+    check_ports(fabrics);
     if (config_.is_local() && !root["manager"]["address"] && config_.fabric == FabricKind::ntb) {
       mistakes_.add(root["manager"] ? line_of(*root.get("manager")) : 1,
                     "hosts on ntb must know where the manager is; give [manager] an address");
@@ -432,18 +433,30 @@ class ConfigReader {
     }
   }
 
-  void read_ethernet(TableReader& table, nodemgr::Ethernet& eth) {
+  static void read_ethernet(TableReader& table, nodemgr::Ethernet& eth) {
     table.read("interface", eth.interface, as_interface);
     table.read("encapsulation", eth.encapsulation,
                as_keyword<nodemgr::Encapsulation>(nodemgr::kEncapsulationNames));
     table.read("ethertype", eth.ethertype, as_ethertype);
-    table.read("port", eth.port, [&](const toml::node& node) -> Result<std::uint16_t> {
-      const auto port = TRY(as_number<std::uint16_t>(1, UINT16_MAX)(node));
-      if (!ports_.insert(port).second) {
-        return fail(Errc::invalid_argument, "another fabric or a manager has it; choose another");
+    table.read("port", eth.port, as_number<std::uint16_t>(1, UINT16_MAX));
+  }
+
+  void check_ports(const std::vector<const toml::table*>& sources) {
+    const auto port_of = [&](std::size_t index) -> std::size_t {
+      const std::optional<nodemgr::Ethernet>& eth = config_.fabrics[index].eth;
+      const std::size_t usual = nodemgr::kPeerPort + nodemgr::kEthernetPortOffset + index;
+      return !eth ? 0 : eth->port ? *eth->port : usual;
+    };
+    std::multiset<std::size_t> ports{kManagerPort, nodemgr::kPeerPort};
+    for (std::size_t index = 0; index < sources.size(); ++index) {
+      ports.insert(port_of(index));
+    }
+    for (std::size_t index = 0; index < sources.size(); ++index) {
+      const toml::node* const given = sources[index]->get("port");
+      if (given != nullptr && port_of(index) != 0 && ports.count(port_of(index)) > 1) {
+        mistakes_.add(line_of(*given), "port: another fabric or a manager has it; choose another");
       }
-      return port;
-    });
+    }
   }
 
   Result<> add_cable(const toml::node& cable, FabricConfig& fabric,
@@ -477,7 +490,6 @@ class ConfigReader {
   Config config_;
   std::map<std::string, std::size_t> by_host_;
   std::map<NodeId, std::string> by_id_;
-  std::set<std::uint16_t> ports_{kManagerPort, nodemgr::kPeerPort};
 };
 
 }  // namespace

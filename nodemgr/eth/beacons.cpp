@@ -184,7 +184,7 @@ void Beacons::take(ConstBytes bytes, const Roll::Arrival& arrival, Time now) {
   if (beacon.life == life_ || (is_of_cluster && beacon.adapter != self_.adapter)) {
     return;  // Our own broadcast, or that of another fabric on the same LAN.
   }
-  if (!is_of_cluster || !roll_.hear(beacon, arrival, own_ip(), now)) {
+  if (!is_of_cluster || !roll_.hear(beacon, arrival, own_interface(), now)) {
     roll_.note_stranger(beacon, arrival, now);
   }
 }
@@ -211,44 +211,53 @@ void Beacons::send_to(Roll::Peer& peer) {
   const std::optional<IpAddress> manager = address_of(peer);
   const IpAddress ip = peer.own_ip != IpAddress{} ? peer.own_ip : manager.value_or(IpAddress{});
   if (ip != IpAddress{}) {
-    udp_->send(ip, peer.port, frame(peer.is_watched, ip));
+    udp_->send(ip, peer.port, frame(peer, ip));
     peer.is_owed = false;
   }
   // Its interface may have been given another address.
   if (manager && ip != *manager && !peer.is_vouched[number(Encapsulation::udp)]) {
-    udp_->send(*manager, peer.port, frame(peer.is_watched, *manager));
+    udp_->send(*manager, peer.port, frame(peer, *manager));
   }
   if (raw_ && peer.mac) {
-    raw_->send(*peer.mac, frame(peer.is_watched, {}));
+    raw_->send(*peer.mac, frame(peer, {}));
     peer.is_owed = false;
   }
 }
 
 void Beacons::broadcast() {
   if (raw_) {
-    raw_->send(fabric::eth::kBroadcast, frame(false, {}));
+    raw_->send(fabric::eth::kBroadcast, frame({}, {}));
   } else if (report_.interface && report_.interface->broadcast != IpAddress{}) {
-    udp_->send(report_.interface->broadcast, udp_->port(), frame(false, {}));
+    udp_->send(report_.interface->broadcast, udp_->port(), frame({}, {}));
   }
 }
 
-const fabric::eth::Batch& Beacons::frame(bool wants_every_beat, const IpAddress& sent_to) {
+const fabric::eth::Batch& Beacons::frame(const Roll::Peer& peer, const IpAddress& sent_to) {
+  const auto hears = [&](Encapsulation way) -> std::uint8_t {
+    return os::Clock::now() < peer.heard_until[number(way)] ? 1 : 0;
+  };
+  const Interface own = own_interface();
   batch_.clear();
   batch_.begin();
-  batch_.copy(fabric::eth::bytes_of(Beacon{.life = life_,
-                                           .switches = switches_,
-                                           .beat = beat_,
-                                           .own_ip = own_ip(),
-                                           .sent_to = sent_to,
-                                           .node = self_.node,
-                                           .adapter = self_.adapter,
-                                           .wants_every_beat = wants_every_beat}));
+  batch_.copy(
+      fabric::eth::bytes_of(Beacon{.life = life_,
+                                   .switches = switches_,
+                                   .beat = beat_,
+                                   .own_ip = own.ip,
+                                   .sent_to = sent_to,
+                                   .node = self_.node,
+                                   .adapter = self_.adapter,
+                                   .wants_every_beat = peer.is_watched,
+                                   .hears = {hears(Encapsulation::raw), hears(Encapsulation::udp)},
+                                   .interface = static_cast<std::uint16_t>(own.index)}));
   batch_.end({.kind = fabric::eth::FrameKind::beacon, .key = cluster_});
   return batch_;
 }
 
-IpAddress Beacons::own_ip() const {
-  return !settings_.interface.empty() && report_.interface ? report_.interface->ip : IpAddress{};
+Interface Beacons::own_interface() const {
+  Interface own = report_.interface.value_or(Interface{});
+  own.ip = settings_.interface.empty() ? IpAddress{} : own.ip;
+  return own;
 }
 
 }  // namespace porpoise::nodemgr::eth

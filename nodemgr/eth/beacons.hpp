@@ -58,8 +58,9 @@ class Beacons {
   void send_due(Time now);
   void send_to(Roll::Peer& peer);
   void broadcast();
-  const fabric::eth::Batch& frame(bool wants_every_beat, const IpAddress& sent_to);
-  [[nodiscard]] IpAddress own_ip() const;
+  const fabric::eth::Batch& frame(const Roll::Peer& peer, const IpAddress& sent_to);
+  /// With an address only if the configuration has chosen it.
+  [[nodiscard]] Interface own_interface() const;
 
   const local::Far self_;
   const Ethernet settings_;

@@ -74,6 +74,7 @@ class EthAdapter final : public Adapter {
   EthAdapter(const AdapterParts& parts, std::unique_ptr<Adapter> this_host, SharedPages pages)
       : self_{parts.settings.node, parts.adapter},
         ethernet_(parts.ethernet),
+        is_last_(parts.is_last),
         this_host_(std::move(this_host)),
         pages_(std::move(pages)) {}
 
@@ -125,8 +126,12 @@ class EthAdapter final : public Adapter {
   }
 
   [[nodiscard]] local::AdapterDescription describe() const override {
+    return describe_to(::geteuid());
+  }
+
+  [[nodiscard]] local::AdapterDescription describe_to(uid_t user) const override {
     fabric::eth::Details details{.shm = this_host_->describe().details,
-                                 .socket = socket_for_program(),
+                                 .socket = socket_for(user),
                                  .bind_to = beacons_ ? IpAddress{} : fabric::eth::kLoopback,
                                  .ethertype = ethernet_.ethertype};
     if (const Beacons::Report own = report(); own.sends_raw && own.interface) {
@@ -166,7 +171,8 @@ class EthAdapter final : public Adapter {
     TRY(this_host_->check_link(peer));
     const std::optional<Roll::Peer> far = distant(peer);
     if (far && os::Clock::now() > far->heard_at + Roll::kLongPatience) {
-      return fail(Errc::node_unreachable,
+      // A channel tries the next adapter at once for a dead link, and waits on the last.
+      return fail(is_last_ ? Errc::node_unreachable : Errc::link_down,
                   "node {} hears nothing from node {} on fabric {}; check that its manager runs, "
                   "the cables, and that firewalls pass UDP port {}",
                   number(self_.node), number(peer), number(self_.adapter), far->port);
@@ -276,7 +282,7 @@ class EthAdapter final : public Adapter {
   }
 
   /// The program may be in a container that has no network of its own.
-  [[nodiscard]] os::SharedFd socket_for_program() const {
+  [[nodiscard]] os::SharedFd socket_for(uid_t user) const {
     os::Fd socket = beacons_ ? open_ip_socket(SOCK_DGRAM).value_or(os::Fd())
                              : os::Fd(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     for (const auto& [forced, capped] :
@@ -285,6 +291,8 @@ class EthAdapter final : public Adapter {
         fabric::eth::set_option(socket.get(), SOL_SOCKET, capped, kSocketBufferBytes);
       }
     }
+    // Firewalls and SO_REUSEPORT go by its owner. Only root can give it away.
+    std::ignore = ::fchown(socket.get(), user, static_cast<gid_t>(-1));
     return socket ? os::share(std::move(socket)) : nullptr;
   }
 
@@ -343,6 +351,7 @@ class EthAdapter final : public Adapter {
 
   const local::Far self_;
   const Ethernet ethernet_;
+  const bool is_last_;
   const std::unique_ptr<Adapter> this_host_;
   const SharedPages pages_;
   std::optional<Interface> loopback_;  // In a cluster that has no other hosts. Otherwise the rest.

@@ -11,6 +11,7 @@ struct AdapterParts {
   const Settings& settings;
   std::filesystem::path peers_dir;
   AdapterNo adapter;
+  bool is_last;
   Ethernet ethernet;
   std::function<void()> on_links_changed;  ///< Runs from the loop.
 };

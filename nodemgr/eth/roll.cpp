@@ -1,5 +1,7 @@
 #include "nodemgr/eth/roll.hpp"
 
+#include "sisci/fabric/eth/protocol/crc32c.hpp"
+
 namespace porpoise::nodemgr::eth {
 namespace {
 
@@ -23,7 +25,7 @@ void Roll::enrol(const std::map<NodeId, Peer>& members, Span period, Time now) {
   }
 }
 
-bool Roll::hear(const Beacon& beacon, const Arrival& arrival, const IpAddress& own_ip, Time now) {
+bool Roll::hear(const Beacon& beacon, const Arrival& arrival, const Interface& own, Time now) {
   const auto found = peers_.find(beacon.node);
   // While a manager has its port, no other user of that host can send from it.
   if (found == peers_.end() ||
@@ -31,6 +33,24 @@ bool Roll::hear(const Beacon& beacon, const Arrival& arrival, const IpAddress& o
     return false;
   }
   Peer& peer = found->second;
+  note_state(peer, beacon, now);
+  if (arrival.way == Encapsulation::raw) {
+    peer.mac = arrival.mac;
+    note_raw_path(beacon, arrival.mac, own);
+  } else if (beacon.sent_to == IpAddress{} || (own.ip != IpAddress{} && beacon.sent_to != own.ip)) {
+    return true;  // It has not come the way that data does.
+  }
+  const Time until = now + (peer.is_watched ? short_patience_ : kLongPatience);
+  peer.is_owed = std::exchange(peer.heard_until[number(arrival.way)], until) <= now || peer.is_owed;
+  peer.heard_at = now;
+  peer.beat = beacon.beat;
+  if (beacon.hears[number(arrival.way)] != 0) {
+    standings_.vouch(beacon.node, arrival.way, until);
+  }
+  return true;
+}
+
+void Roll::note_state(Peer& peer, const Beacon& beacon, Time now) {
   const bool is_new_life = std::exchange(peer.life, beacon.life) != beacon.life;
   if (is_new_life || beacon.switches >= peer.switches) {
     peer.switches = beacon.switches;
@@ -39,22 +59,21 @@ bool Roll::hear(const Beacon& beacon, const Arrival& arrival, const IpAddress& o
       has_news_ = true;
     }
   }
-  const bool has_moved = std::exchange(peer.own_ip, beacon.own_ip) != beacon.own_ip;
-  peer.is_owed = peer.is_owed || is_new_life || has_moved;
+  if (std::exchange(peer.own_ip, beacon.own_ip) != beacon.own_ip || is_new_life) {
+    peer.heard_until = {};
+    peer.is_owed = true;
+  }
   if (beacon.wants_every_beat != 0) {
     peer.wants_beats_until = now + kLongPatience;
   }
-  if (arrival.way == Encapsulation::raw) {
-    peer.mac = arrival.mac;
-  } else if (beacon.sent_to == IpAddress{} || (own_ip != IpAddress{} && beacon.sent_to != own_ip)) {
-    return true;  // It has not come the way that data does.
-  }
-  peer.is_owed = peer.is_owed || !standings_.vouches(beacon.node, arrival.way, now);
-  peer.heard_at = now;
-  peer.beat = beacon.beat;
-  standings_.vouch(beacon.node, arrival.way,
-                   now + (peer.is_watched ? short_patience_ : kLongPatience));
-  return true;
+}
+
+void Roll::note_raw_path(const Beacon& beacon, const MacAddress& mac, const Interface& own) {
+  using fabric::eth::bytes_of;
+  const std::uint64_t macs = fabric::eth::crc32c(0, bytes_of(std::array{mac, own.mac}));
+  const std::uint64_t path =
+      macs << 32 | std::uint64_t{beacon.interface} << 16 | (own.index & 0xFFFF);
+  has_news_ = standings_.raw_path(beacon.node).exchange(path) != path || has_news_;
 }
 
 void Roll::note_stranger(const Beacon& beacon, const Arrival& arrival, Time now) {

@@ -24,7 +24,8 @@ struct Beacon {
   NodeId node{};
   AdapterNo adapter{};
   std::uint8_t wants_every_beat = 0;
-  std::uint32_t reserved = 0;
+  std::array<std::uint8_t, 2> hears{};  ///< Whether the addressee's arrive, by encapsulation.
+  std::uint16_t interface = 0;          ///< The low bits of its index.
 };
 static_assert(sizeof(Beacon) == 64 && std::has_unique_object_representations_v<Beacon>);
 
@@ -46,8 +47,9 @@ class Roll {
     std::uint64_t beat = 0;
     Time heard_at{};  ///< At first, when it was enrolled.
     Time wants_beats_until{};
-    std::array<bool, 2> is_vouched{};  ///< By encapsulation, as programs were last told.
-    bool is_owed = true;               ///< A beacon, ahead of its turn.
+    std::array<Time, 2> heard_until{};  ///< By encapsulation, like the next.
+    std::array<bool, 2> is_vouched{};   ///< As programs were last told.
+    bool is_owed = true;                ///< A beacon, ahead of its turn.
   };
 
   /// How a beacon came.
@@ -63,8 +65,8 @@ class Roll {
   /// Takes the first three fields of each. What has been heard of a node that stays is kept.
   void enrol(const std::map<NodeId, Peer>& members, Span period, Time now);
 
-  /// `own_ip` is as in our own beacons. False if it is from no member.
-  bool hear(const Beacon& beacon, const Arrival& arrival, const IpAddress& own_ip, Time now);
+  /// Of `own`, the address is as in our own beacons. False if it is from no member.
+  bool hear(const Beacon& beacon, const Arrival& arrival, const Interface& own, Time now);
   void note_stranger(const Beacon& beacon, const Arrival& arrival, Time now);
 
   /// Whether programs have something new to learn from the standings.
@@ -76,6 +78,9 @@ class Roll {
   [[nodiscard]] std::vector<std::string> strangers(Time now) const;
 
  private:
+  void note_state(Peer& peer, const Beacon& beacon, Time now);
+  void note_raw_path(const Beacon& beacon, const MacAddress& mac, const Interface& own);
+
   fabric::eth::Standings standings_;
   std::map<NodeId, Peer> peers_;
   std::map<std::string, Time> strangers_;

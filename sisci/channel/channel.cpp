@@ -76,18 +76,23 @@ Step read_available(detail::Duplex& duplex, Bytes buffer, std::size_t& filled) n
   return filled != 0 ? Step::done : step;
 }
 
+/// On Ethernet a dead cable and a dead manager look alike.
+bool may_be_the_link(const Error& error) {
+  return error.code() == Errc::link_down || error.code() == Errc::node_unreachable;
+}
+
 Result<detail::OpenPath> dial_first_path(detail::SessionCore& session, detail::PathRequest request,
                                          const ChannelOptions& options) {
   const os::Deadline deadline = options.wait.deadline();
   auto open = dial_path(session, request, deadline);
-  if (open || !options.failover || open.error().code() != Errc::link_down) {
+  if (open || !options.failover || !may_be_the_link(open.error())) {
     return open;
   }
   for (const AdapterNo other :
        detail::other_adapters(session, {options.adapter, options.mapped_only}, options.adapter)) {
     request.far.adapter = other;
     if (auto detour = dial_path(session, request, deadline);
-        detour || detour.error().code() != Errc::link_down) {
+        detour || !may_be_the_link(detour.error())) {
       return detour;
     }
   }

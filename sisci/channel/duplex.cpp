@@ -308,10 +308,11 @@ void Duplex::leave_path() {
   }});
 }
 
-bool Duplex::has_landed(os::EventLoop::Lock& lock, os::Deadline patience) {
+bool Duplex::has_landed(os::EventLoop::Lock& lock) {
   if (const std::shared_ptr<ring::Path> path = path_; path->window.ordered()) {
     lock.unlock();
-    const bool landed = path->connection->await_landing(patience);
+    const bool landed = path->connection->await_landing(
+        std::max<os::Clock::duration>(outage_limit_, local::kRequestTimeout));
     lock.lock();
     // A path that was left has ended too, but what it carried is then sent again.
     return landed && path == path_ && !superseded_;
@@ -332,8 +333,7 @@ Result<> Duplex::close() {
   }
   // The service thread resends if the link returns, or if the peer moves to another.
   const os::Deadline deadline = os::Clock::now() + outage_limit_;
-  const os::Deadline patience = std::max(deadline, os::Clock::now() + local::kRequestTimeout);
-  bool landed = has_landed(lock, patience);
+  bool landed = has_landed(lock);
   while (!landed && !peer_gone_ && os::Clock::now() < deadline) {
     lock.unlock();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -341,7 +341,7 @@ Result<> Duplex::close() {
     if (tether_) {
       tether_->check_link();  // Our own barrier may be the only one to have seen a failure.
     }
-    landed = has_landed(lock, patience);
+    landed = has_landed(lock);
   }
   enter(Step::closed);
   let_go();

@@ -205,7 +205,7 @@ class Duplex {
   void ring_own(fabric::Bell bell) const noexcept;
   void leave_path();
   /// Where the far end has to take part, it waits without the lock.
-  bool has_landed(os::EventLoop::Lock& lock, os::Deadline patience);
+  bool has_landed(os::EventLoop::Lock& lock);
 
   std::shared_ptr<SessionCore> session_;
   Direction<ring::Sender> out_;

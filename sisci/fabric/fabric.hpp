@@ -120,8 +120,8 @@ class Connection {
   /// Rings a doorbell that the far end attached, behind all fenced writes.
   virtual void ring(Bell bell) noexcept = 0;
 
-  // ---- Data calls where puts are ordered. There the first word of a put lands last, and ring()
-  // sends earlier puts off, but wakes the far end only if that has armed the bell.
+  // ---- Data calls where puts are ordered. There the first word of a short put lands last, and
+  // ring() sends earlier puts off, but wakes the far end only if that has armed the bell.
 
   /// put() reads more than a cache line of data as it sends it, so that must lie in `source`.
   virtual void keep_alive(const std::shared_ptr<const void>& /*source*/) {}
@@ -135,8 +135,9 @@ class Connection {
                         std::uint64_t /*link_changes*/) noexcept {
     return false;
   }
-  /// Whether all puts have landed, or the far end has gone. It does not wait for a link.
-  virtual bool await_landing(os::Deadline /*deadline*/) noexcept { return true; }
+  /// Whether all puts have landed, or the far end has gone. It waits while they keep landing, but
+  /// not for a link.
+  virtual bool await_landing(os::Clock::duration /*patience*/) noexcept { return true; }
 
   /// Empty until the far end has attached, and on a fabric that has no such thing.
   [[nodiscard]] virtual Pull pull() const { return {}; }

@@ -148,11 +148,24 @@ Result<std::shared_ptr<fabric::Connection>> SessionCore::redeem(
   return TRY(fabric(end.far.adapter))->open(end);
 }
 
+void SessionCore::await_landings() const {
+  std::vector<std::shared_ptr<fabric::Connection>> connections;
+  if (const auto guard = lock()) {
+    for (const Tether* tether : tethers_) {
+      connections.push_back(tether->connection());
+    }
+  }
+  // Halved each time, so that any number of stopped peers cost at most twice that.
+  os::Clock::duration patience = kExitPatience;
+  for (const auto& connection : connections) {
+    patience = connection->await_landing(patience) ? patience : patience / 2;
+  }
+}
+
 void SessionCore::announce_exit() {
+  await_landings();
   const auto guard = lock();
-  const os::Deadline deadline = os::Clock::now() + kExitPatience;
   for (Tether* tether : tethers_) {
-    tether->await_landing(deadline);
     tether->announce_end();
   }
   exit_announced_ = true;

@@ -70,6 +70,7 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
  private:
   Result<> accept(const local::Welcome& welcome);
   void on_news(local::Message message);
+  void await_landings() const;
   void register_again();
   Result<os::Doorbell> link_news();
   void note_manager(NodeId node, bool running);

@@ -34,7 +34,9 @@ class Tether {
   void revoke() { connection_->revoke(); }
   void check_link();
   void reconsider_link() { connection_->reconsider_link(); }
-  void await_landing(os::Deadline deadline) { connection_->await_landing(deadline); }
+  [[nodiscard]] const std::shared_ptr<fabric::Connection>& connection() const {
+    return connection_;
+  }
   void look_at_link() { seen_ = connection_->link(); }
   /// Passes on what that look found.
   void report_link();

@@ -51,13 +51,15 @@ TEST_P(SharedSegments, KeepTheirConnectionsUntilTheLastHolderHasGone) {
 TEST_P(SharedSegments, StayReachableWhicheverHolderLetsGo) {
   share();
   const auto connection = connect_to(far);
+  std::optional other(std::move(theirs));
   for (std::uint64_t seed = 1; seed <= 4; ++seed) {
     auto ours = ok(LocalSegment::join(near, kSegment));
     EXPECT_EQ(next_event(ours).kind, EventKind::connected);
-    theirs.call([](LocalSegment& own) { own.remove(); });
+    other->call([](LocalSegment& own) { own.remove(); });
     connection.call([](RemoteSegment& own, auto with) { ok(own.put(0, pattern(kBlock, with))); },
                     seed);
-    theirs = neighbour.make([](Session& own) { return ok(LocalSegment::join(own, kSegment)); });
+    other.emplace(
+        neighbour.make([](Session& own) { return ok(LocalSegment::join(own, kSegment)); }));
     ours.remove();
     EXPECT_TRUE(has_pattern(contents(connection), seed));
   }

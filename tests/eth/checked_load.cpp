@@ -17,6 +17,7 @@
 namespace porpoise::test {
 namespace {
 
+constexpr Port kLoadPort{7304};
 constexpr std::size_t kSegmentBytes = 4 * kMiB;
 constexpr std::size_t kLongestMessage = 64 * kKiB;
 
@@ -55,7 +56,7 @@ struct Inflow {
 };
 
 std::uint64_t sink(const Session& session, std::size_t sources) {
-  Listener listener = ok(Listener::create(session, kPort, {.outage_limit = 1h}));
+  Listener listener = ok(Listener::create(session, kLoadPort, {.outage_limit = 1h}));
   say("ready");
   WaitSet set = ok(WaitSet::create(session));
   std::vector<Inflow> inflows;
@@ -80,7 +81,8 @@ std::uint64_t sink(const Session& session, std::size_t sources) {
 }
 
 std::uint64_t source(const Session& session, NodeId node, std::uint64_t total) {
-  Channel channel = ok(Channel::connect(session, node, kPort, {.wait = 60s, .outage_limit = 1h}));
+  Channel channel =
+      ok(Channel::connect(session, node, kLoadPort, {.wait = 60s, .outage_limit = 1h}));
   ok(channel.peek());
   say("ready");
   std::uint64_t bytes = 0;

@@ -66,10 +66,21 @@ class EthCluster(lan.Case):
         sink = Load(self.hosts[8], "sink", 1).ready()
         source = Load(self.hosts[4], "source", 8, 0).ready()
         for way, dropped in (("raw", []), ("udp", ["ether type 0x88b5"]), ("raw", [])):
-            for host in self.hosts.values():
-                host.drop(*dropped)
+            self.hosts[8].drop(*dropped)  # Its own raw frames still arrive.
             before = self.counts(8, "frames")[f"received_{way}"]
             wait_for(lambda: self.counts(8, "frames")[f"received_{way}"] > before + 5000, way)
+        self.assertEqual(source.finish(), sink.finish())
+
+    def test_a_line_goes_over_to_udp_when_its_peer_gets_another_mac_address(self):
+        self.init(2, heartbeat=100)
+        self.up()
+        sink = Load(self.hosts[8], "sink", 1).ready()
+        source = Load(self.hosts[4], "source", 8, 0).ready()
+        shell("ip link set eth0 address 02:00:00:00:00:08", *self.hosts[8].inside)
+        for prefix in (self.hosts[4].inside, ()):
+            shell("ip neighbour flush all", *prefix)
+        before = self.counts(8, "frames")["received_udp"]
+        wait_for(lambda: self.counts(8, "frames")["received_udp"] > before + 5000, "UDP")
         self.assertEqual(source.finish(), sink.finish())
 
     def add_second_network(self):
@@ -95,6 +106,9 @@ class EthCluster(lan.Case):
         await_adapter(1)
         status = self.await_findings("DEGRADED", ("dead_link", 4))
         self.assertIn("eth1 is down or has no carrier", status["findings"][0]["text"])
+        wait_for(lambda: "hears nothing" in self.porpoise(
+            "bench", "--peer", 8, check=False, prefix=self.hosts[4].inside).stderr, "silence")
+        self.stream(1)
         shell(f"ip link set {self.bridge}b8 up")
         await_adapter(0)
         self.porpoise("link", "down", "--node", 8)
@@ -113,6 +127,14 @@ class EthCluster(lan.Case):
         self.assertIn("link_down", self.finish(importer.process, 1))
         shell(f"ip link set {self.bridge}-8 up")
         self.assertEqual(source.finish(), sink.finish())
+
+    def test_a_put_to_an_owner_that_never_answered_fails_with_the_cable(self):
+        self.init(2)
+        self.up()
+        Load(self.hosts[8], "owner").ready().process.send_signal(signal.SIGSTOP)
+        importer = Load(self.hosts[4], "importer", 8, 1).ready()
+        shell(f"ip link set {self.bridge}-8 down")
+        self.assertIn("link_down", self.finish(importer.process, 1))
 
     def test_data_outlives_the_managers(self):
         self.init(2, heartbeat=50)

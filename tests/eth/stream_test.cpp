@@ -151,10 +151,15 @@ TEST_F(EthStream, FramesThatNeverPassChokeIt) {
     }
     now = pass(owner, importer) == 0 ? importer.due() : now;
   }
-  EXPECT_TRUE(importer.outbound().is_choked());
+  EXPECT_TRUE(importer.is_choked());
   now = importer.due();
+  pass(importer, owner);
+  EXPECT_TRUE(owner.is_choked());
   settle();
-  EXPECT_FALSE(importer.outbound().is_choked());
+  EXPECT_FALSE(importer.is_choked());
+  owner.outbound().prod();
+  settle();
+  EXPECT_FALSE(owner.is_choked());
 }
 
 TEST_F(EthStream, AWordPostedAgainAndAgainTakesOnePlace) {

@@ -112,13 +112,15 @@ class EthTraffic(lan.Case):
     def test_frames_that_a_switch_will_not_pass_are_a_dead_link_and_no_hang(self):
         self.init(2, heartbeat=1000)
         for host in self.hosts.values():
-            lan.shell("ip link set eth0 mtu 9000", *host.inside)
+            host.set_mtu(9000)
         self.up()
-        for host in self.hosts.values():
-            host.drop("ether type 0x88b5 meta length > 1500")
-            lan.shell(f"ip link set {self.bridge}-{host.number} mtu 9000")
         Load(self.hosts[8], "owner").ready()
-        self.assertIn("link_down", self.finish(Load(self.hosts[4], "importer", 8, 9).process, 1))
+        # First the puts are too long, and then only the replies to gets.
+        for narrow, wide in ((8, 4), (4, 8)):
+            self.hosts[narrow].drop(*(f"{each} meta length > 1500" for each in lan.FABRIC))
+            self.hosts[wide].drop()
+            importer = Load(self.hosts[4], "importer", 8, 9)
+            self.assertIn("link_down", self.finish(importer.process, 1))
 
     def overhear(self):
         """A data frame on its way to node 8's program, and that program's address."""

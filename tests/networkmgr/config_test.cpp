@@ -41,6 +41,7 @@ TEST(Configurations, NameTheFileTheLineAndTheCureOfEachMistake) {
       {kOnEth + "interface = 'a b'", "c.toml:9: interface: 'a b' is not an interface"},
       {kOnEth + "ethertype = 0x0800", "c.toml:9: ethertype: write a number from 0x0600"},
       {kOnEth + "port = 3444", "c.toml:9: port: another fabric or a manager has it"},
+      {kOnEth + "port = 3447\n[[fabric]]", "c.toml:9: port: another fabric"},
       {kOnEth + "encapsulation = 'tcp'", "c.toml:9: encapsulation: \"tcp\" is not known"},
       {"[cluster]\nheartbeat_ms = '50'", "c.toml:7: heartbeat_ms: write a whole number from 10"},
       {"[cluster]\nname = porpoise", "c.toml:7: Error while parsing"},

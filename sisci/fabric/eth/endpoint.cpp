@@ -187,11 +187,8 @@ bool Endpoint::gathers(Line& line, Time now) {
 }
 
 void Endpoint::catch_up() {
-  // More than the kernel can hold for us, so a flood cannot keep us here.
-  constexpr int kMostTurns = 16384;
-  for (int turns = 0; turns < kMostTurns && turn(Engine::Caller::other, os::Clock::now());) {
-    ++turns;
-  }
+  engine_.catch_up(os::Clock::now());
+  wake_waiters();
   follow_engine();
 }
 
@@ -249,9 +246,16 @@ void Endpoint::wake_waiters() noexcept {
 }
 
 void Endpoint::sleep(Lock& lock, os::Deadline deadline) {
+  // So that whoever has the lock when this thread wakes makes way for it.
+  struct Relock {
+    Endpoint& endpoint;
+    Lock& held;
+    void unlock() { held.unlock(); }
+    void lock() { held = endpoint.lock(); }
+  } relock{*this, lock};
   const os::NoCancellation whole;
   ++sleepers_;
-  turned_.wait_until(lock, deadline);
+  turned_.wait_until(relock, deadline);
   --sleepers_;
 }
 

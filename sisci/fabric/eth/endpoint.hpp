@@ -84,7 +84,7 @@ class Endpoint {
   const os::Fd timer_;
   std::mutex mutex_;
   std::atomic<unsigned> wanted_ = 0;  // By this many threads.
-  std::condition_variable turned_;
+  std::condition_variable_any turned_;
   unsigned sleepers_ = 0;
 
   bool is_leased_ = false;

@@ -8,8 +8,10 @@ namespace {
 constexpr Span kTalkPeriod = std::chrono::milliseconds(10);
 constexpr std::size_t kRawFramesPerTurn = 8;
 // Looking at the ring is a load, but asking a socket is a system call.
-constexpr std::uint64_t kPollsUntilUdpIsQuiet = 4096;
-constexpr std::uint64_t kPollsPerQuietUdp = 256;
+constexpr Span kTimeUntilUdpIsQuiet = std::chrono::milliseconds(10);
+constexpr Span kQuietUdpPeriod = std::chrono::microseconds(100);
+// Beside its bytes, what a frame takes of the kernel's buffers at the least.
+constexpr std::size_t kLeastOverhead = 512;
 
 }  // namespace
 
@@ -38,14 +40,24 @@ void Engine::remove(Line& line) noexcept {
 bool Engine::turn(Caller caller, Time now) {
   bool has_come = parts_.raw && take_raw(now);
   const bool may_skip_udp = parts_.raw && caller == Caller::poller &&
-                            ++polls_without_udp_ > kPollsUntilUdpIsQuiet &&
-                            polls_without_udp_ % kPollsPerQuietUdp != 0;
+                            now - udp_heard_at_ > kTimeUntilUdpIsQuiet &&
+                            now - udp_asked_at_ < kQuietUdpPeriod;
   has_come = (!may_skip_udp && take_udp(now)) || has_come;
   send_touched(now);
   if (now >= due_) {
     run_timers(now);
   }
   return has_come;
+}
+
+void Engine::catch_up(Time now) {
+  // What comes after that much is newer than this call.
+  const std::size_t room =
+      parts_.udp->buffer_bytes() +
+      (parts_.raw ? parts_.raw->capacity() * (parts_.raw->frame_size() + kLeastOverhead) : 0);
+  for (const std::uint64_t end = room_freed_ + room;
+       room_freed_ < end && turn(Caller::other, now);) {
+  }
 }
 
 bool Engine::take_raw(Time now) {
@@ -63,14 +75,16 @@ bool Engine::take_raw(Time now) {
 
 bool Engine::take_udp(Time now) {
   const std::optional<ConstBytes> datagrams = parts_.udp->receive();
+  udp_asked_at_ = now;
   if (datagrams) {
-    polls_without_udp_ = 0;
+    udp_heard_at_ = now;
     take_frames(*datagrams, Encapsulation::udp, now);
   }
   return datagrams.has_value();
 }
 
 void Engine::take_frames(ConstBytes bytes, Encapsulation way, Time now) {
+  room_freed_ += bytes.size() + kLeastOverhead;
   do {
     ++counts_.received[number(way)];
     const Parsed<Frame> frame = take_frame(bytes);
@@ -90,7 +104,7 @@ Parsed<void> Engine::deliver(const Frame& frame, Time now) {
   if (taken && frame.header.kind == FrameKind::data) {
     count_talker(line, now);
   }
-  if (line.is_cut_off()) {
+  if (line.is_cut_off() || line.stream().is_choked()) {
     review(line, now);
   }
   touch(line);

@@ -33,6 +33,8 @@ class Engine {
   /// often that it need not ask a quiet socket each time. Returns whether anything had come.
   enum class Caller : std::uint8_t { poller, other };
   bool turn(Caller caller, Time now);
+  /// Takes all that has come.
+  void catch_up(Time now);
 
   void send(Line& line, Time now);
   /// Leaves that to the next turn.
@@ -65,7 +67,9 @@ class Engine {
   std::vector<Line*> touched_;
   std::vector<Line*> timed_;
   Time due_ = kNever;
-  std::uint64_t polls_without_udp_ = 0;
+  Time udp_heard_at_{};
+  Time udp_asked_at_{};
+  std::uint64_t room_freed_ = 0;
 
   // The lines that have brought data in this period and the last share the kernel's buffer.
   std::uint64_t period_ = 1;

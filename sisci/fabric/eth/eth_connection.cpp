@@ -101,13 +101,17 @@ class EthConnection final : public Connection {
     return local.empty();
   }
 
-  bool await_landing(os::Deadline deadline) noexcept override {
+  bool await_landing(os::Clock::duration patience) noexcept override {
     Endpoint::Lock lock = endpoint_->lock();
     const auto has_landed = [&] { return !is_live_ || line_.stream().queued().size() == 0; };
-    if (!has_landed()) {
-      line_.stream().outbound().hurry();
+    Outbound& outbound = line_.stream().outbound();
+    for (std::int64_t before = -1;
+         !has_landed() && link().up && before != outbound.acknowledged();) {
+      before = outbound.acknowledged();
+      outbound.hurry();
       endpoint_->send_now(line_);
-      endpoint_->await(lock, deadline, [&] { return has_landed() || !link().up; });
+      endpoint_->await(lock, os::Clock::now() + patience,
+                       [&] { return has_landed() || !link().up; });
     }
     return has_landed();
   }
@@ -148,8 +152,11 @@ class EthConnection final : public Connection {
       hear_hello(*record);
       return std::nullopt;
     }
-    endpoint_->catch_up();  // The frames that were sent before it come first.
-    if (record->life == far_life_) {
+    Notice notice = record->as_notice();
+    if (notice.is_last()) {
+      endpoint_->catch_up();  // The frames that were sent before it come first.
+    }
+    if (record->life == far_life_ && far_life_ != 0) {
       line_.stream().take(record->mark);
       endpoint_->wake_waiters();
     }
@@ -157,7 +164,6 @@ class EthConnection final : public Connection {
       hear_retirement(*record);
       return std::nullopt;
     }
-    Notice notice = record->as_notice();
     if (notice.is_last()) {
       end_line();
     }
@@ -219,7 +225,11 @@ class EthConnection final : public Connection {
   void ask_for_another_holder() {
     const bool is_unheard = far_life_ == 0 || line_.stream().outbound().unanswered() != 0 ||
                             line_.stream().queued().size() == 0;
-    if (is_live_ && is_unheard && !is_backed_up(descriptor())) {
+    if (!is_live_ || !is_unheard) {
+      return;
+    }
+    endpoint_->engine().review(line_, os::Clock::now());
+    if (!is_backed_up(descriptor())) {
       say_hello(far_life_);
     }
   }
@@ -258,10 +268,10 @@ class EthConnection final : public Connection {
     line_.meet({hello.port, hello.line}, hello.takes_raw != 0 && takes_raw(), os::Clock::now());
   }
 
-  /// The MTU may have grown since the session made its ring.
+  /// The interface may have gone, or its MTU grown, since the session made its ring.
   [[nodiscard]] bool takes_raw() const {
     const RawCarrier* const raw = endpoint_->engine().raw();
-    return raw != nullptr && raw->frame_size() >= line_.terms().frame_size;
+    return raw != nullptr && raw->is_bound() && raw->frame_size() >= line_.terms().frame_size;
   }
 
   void hear_retirement(const TetherRecord& record) {

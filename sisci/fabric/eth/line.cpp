@@ -24,6 +24,7 @@ Line::Line(const LineTerms& terms, NodeId peer, os::Region memory,
 void Line::meet(Stream::Addressee addressee, bool both_take_raw, Time now) {
   addressee_ = addressee;
   may_be_raw_ = both_take_raw && terms_.may_be_raw;
+  is_silent_ = false;
   review(now);
 }
 
@@ -72,21 +73,32 @@ bool Line::is_vouched_for(Encapsulation way, Time now) const noexcept {
   return !terms_.is_distant || tables_->standings.vouches(peer_, way, now);
 }
 
+bool Line::may_go_raw(Time now) noexcept {
+  // Our socket and the far MAC address are those of the path that there was at first.
+  const std::uint64_t path = tables_->standings.raw_path(peer_).load();
+  raw_path_ = raw_path_ != 0 ? raw_path_ : path;
+  return may_be_raw_ && path == raw_path_ && is_vouched_for(Encapsulation::raw, now);
+}
+
+bool Line::is_unanswered(Time now) noexcept {
+  const unsigned probes = stream_.outbound().unanswered();
+  if (probes <= 1) {
+    silent_since_ = now;
+  }
+  return (!addressee_ && !is_passive()) ||
+         (probes >= kProbesForSilence && now - silent_since_ >= kTimeForSilence);
+}
+
 bool Line::review(Time now) noexcept {
-  const bool is_raw = may_be_raw_ && is_vouched_for(Encapsulation::raw, now);
+  const bool is_raw = may_go_raw(now);
   const bool is_doubted = !is_raw && !is_vouched_for(Encapsulation::udp, now);
   // With no word from either manager, what has worked so far is the best guess.
   if (!is_doubted) {
     encapsulation_ = is_raw ? Encapsulation::raw : Encapsulation::udp;
   }
-  Outbound& outbound = stream_.outbound();
-  outbound.set_watchful(is_doubted);
-  if (outbound.unanswered() <= 1) {
-    silent_since_ = now;
-  }
-  is_silent_ = is_doubted && (is_silent_ || (outbound.unanswered() >= kProbesForSilence &&
-                                             now - silent_since_ >= kTimeForSilence));
-  const bool has_changed = is_cut_off() != (is_silent_ || outbound.is_choked());
+  stream_.outbound().set_watchful(is_doubted || stream_.is_choked());
+  is_silent_ = (is_unanswered(now) || is_silent_) && is_doubted;
+  const bool has_changed = is_cut_off() != (is_silent_ || stream_.is_choked());
   if (has_changed) {
     ++cuts_;
   }

@@ -62,6 +62,8 @@ class Line {
  private:
   [[nodiscard]] std::array<std::uint64_t, 2> disablings() const noexcept;
   [[nodiscard]] bool is_vouched_for(Encapsulation way, Time now) const noexcept;
+  [[nodiscard]] bool may_go_raw(Time now) noexcept;
+  [[nodiscard]] bool is_unanswered(Time now) noexcept;
   void ring_armed(Bells rung) noexcept;
 
   const LineTerms terms_;
@@ -73,6 +75,7 @@ class Line {
   std::optional<Stream::Addressee> addressee_;
   Encapsulation encapsulation_ = Encapsulation::udp;
   bool may_be_raw_ = false;
+  std::uint64_t raw_path_ = 0;
   bool has_heard_ = false;
   bool is_silent_ = false;
   Bells armed_ = 0;

@@ -137,6 +137,13 @@ void RawCarrier::release() noexcept {
   next_slot_ = slot();
 }
 
+bool RawCarrier::is_bound() const noexcept {
+  sockaddr_ll own{};
+  socklen_t size = sizeof own;
+  return ::getsockname(descriptor(), reinterpret_cast<sockaddr*>(&own), &size) == 0 &&
+         own.sll_ifindex == static_cast<int>(settings_.interface);
+}
+
 void RawCarrier::clear_error() const noexcept { socket_option<int>(descriptor(), SO_ERROR); }
 
 }  // namespace porpoise::fabric::eth

@@ -39,6 +39,9 @@ class RawCarrier {
   /// An interface that goes down leaves an error, which keeps the descriptor ready until read.
   void clear_error() const noexcept;
 
+  /// False for good once its interface has been removed.
+  [[nodiscard]] bool is_bound() const noexcept;
+
   [[nodiscard]] std::size_t frame_size() const noexcept { return settings_.frame_size; }
   [[nodiscard]] std::size_t capacity() const noexcept { return slots_; }
   [[nodiscard]] int descriptor() const noexcept { return socket_.get(); }

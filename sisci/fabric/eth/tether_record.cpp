@@ -29,11 +29,13 @@ void send_record(int tether, const TetherRecord& record) noexcept {
 
 std::optional<TetherRecord> receive_record(int tether) noexcept {
   const os::NoCancellation whole;
-  // A TCP tether has its low-water mark at one record.
-  if (pollfd entry{.fd = tether, .events = POLLIN, .revents = 0}; ::poll(&entry, 1, 0) <= 0) {
-    return std::nullopt;
-  }
   TetherRecord record;
+  // A TCP tether has its low-water mark at one record, but a read that does not wait ignores that.
+  if (int bytes = 0; ::ioctl(tether, SIOCINQ, &bytes) != 0 || bytes < int{sizeof record}) {
+    if (pollfd end{.fd = tether, .events = POLLRDHUP, .revents = 0}; ::poll(&end, 1, 0) <= 0) {
+      return std::nullopt;
+    }
+  }
   ssize_t size = ::recv(tether, &record, sizeof record, MSG_DONTWAIT);
   if (size < 0 && errno == ECONNRESET) {
     // The peer closed with records unread. A Unix socket says so ahead of the peer's last ones.

@@ -24,6 +24,7 @@ class UdpCarrier {
 
   /// How many frames the kernel keeps for us.
   [[nodiscard]] std::size_t capacity(std::size_t frame_size) const noexcept;
+  [[nodiscard]] std::size_t buffer_bytes() const noexcept { return buffer_bytes_; }
   [[nodiscard]] std::uint16_t port() const noexcept { return port_; }
   [[nodiscard]] int descriptor() const noexcept { return socket_.get(); }
 

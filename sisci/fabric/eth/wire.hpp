@@ -54,6 +54,7 @@ struct LineTerms {
 class Standings {
   struct Standing {
     std::uint64_t disablings;
+    std::uint64_t raw_path;
     std::array<Span::rep, 2> vouched_until;  // By encapsulation.
   };
 
@@ -68,7 +69,12 @@ class Standings {
   }
   void flip(NodeId node) const noexcept { std::atomic_ref(of(node).disablings).fetch_add(1); }
 
-  /// Whether its beacons arrive. If so, a program there that does not answer is only slow.
+  /// It changes with either end's interface or MAC address. Zero until raw frames have passed.
+  [[nodiscard]] std::atomic_ref<std::uint64_t> raw_path(NodeId node) const noexcept {
+    return std::atomic_ref(of(node).raw_path);
+  }
+
+  /// Whether beacons pass both ways. If so, a program there that does not answer is only slow.
   [[nodiscard]] bool vouches(NodeId node, Encapsulation way, Time now) const noexcept {
     return now < Time(Span(until(node, way).load()));
   }

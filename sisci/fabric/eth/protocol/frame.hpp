@@ -23,6 +23,7 @@ enum class FrameKind : std::uint8_t { data = 1, ack, beacon };
 /// Bits of a header's flags.
 constexpr std::uint32_t kHasHoles = 1;  ///< The sender holds frames beyond `ack`.
 constexpr std::uint32_t kAnswerNow = 2;
+constexpr std::uint32_t kIsChoked = 4;  ///< The sender's data frames do not get through.
 
 struct Header {
   std::uint32_t crc = 0;  ///< Of all that follows it in the frame.

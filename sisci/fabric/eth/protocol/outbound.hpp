@@ -52,6 +52,7 @@ class Outbound {
   [[nodiscard]] unsigned unanswered() const noexcept { return unanswered_; }
   /// Whether probes get through but data does not, as with an MTU that is too large.
   [[nodiscard]] bool is_choked() const noexcept { return vain_resends_ >= kResendsToChoke; }
+  [[nodiscard]] std::int64_t acknowledged() const noexcept { return sent_.first(); }
   [[nodiscard]] std::uint64_t resent() const noexcept { return resent_; }
 
  private:

@@ -47,7 +47,9 @@ Parsed<Bells> Stream::receive(const Frame& frame, Time now) {
   if (!feedback) {
     return Dropped(Drop::forbidden);
   }
-  if (!state_.in.note(frame.header, now)) {
+  if (state_.in.note(frame.header, now)) {
+    state_.far_is_choked = (frame.header.flags & kIsChoked) != 0;
+  } else {
     feedback->credit.reset();
   }
   state_.out.take(*feedback, now);
@@ -68,6 +70,7 @@ bool Stream::transmit(Addressee addressee, std::uint16_t credit, Time now, Batch
   const auto stamped = [&] {
     Header header{
         .port = addressee.port, .line = addressee.line, .key = terms_.key, .epoch = epoch_};
+    header.flags = state_.out.is_choked() ? kIsChoked : 0;
     state_.in.stamp(header, std::clamp<std::uint16_t>(credit, 1, kLargestWindow));
     return header;
   };

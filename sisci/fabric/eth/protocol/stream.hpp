@@ -56,6 +56,11 @@ class Stream {
     return std::min(state_.in.ack_due(), state_.out.probe_due());
   }
 
+  /// In either direction.
+  [[nodiscard]] bool is_choked() const noexcept {
+    return state_.far_is_choked || state_.out.is_choked();
+  }
+
   [[nodiscard]] Mark mark() const noexcept { return {epoch_, state_.in.ack()}; }
   void take(Mark mark) noexcept;
 
@@ -71,6 +76,7 @@ class Stream {
     Outbound out;
     Inbound in;
     Target target;
+    bool far_is_choked = false;
   };
 
   void enter(std::uint32_t epoch);
