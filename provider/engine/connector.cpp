@@ -1,5 +1,6 @@
 #include "provider/engine/connector.hpp"
 
+#include "provider/engine/settings.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/random.hpp"
 

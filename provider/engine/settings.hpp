@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <porpoise/types.hpp>
 #include <string>
 
 struct fi_provider;

@@ -29,6 +29,7 @@ void StreamTenancy::leave(Reason reason, bool at_once) {
 }
 
 void StreamTenancy::on_program_gone() {
+  program_ = Other::dead;
   announce_leaving(end_, Reason::program_ended);
   settle_sent(end_);
   leave(Reason::program_ended, true);
@@ -58,7 +59,7 @@ void StreamTenancy::advance() {
   if (far_broker_is_lost_ || elapsed >= kLongestAnswerTime) {
     act_for_far_end(end_);
   }
-  const Replay replayed = replayed_at_ ? Replay::done : replay(end_, socket_);
+  const Replay replayed = replayed_at_ ? Replay::done : replay(end_, socket_, program_);
   tell_far_end(replayed == Replay::awaits_reader && elapsed >= kUsualAnswerTime);
   if (replayed == Replay::impossible ||
       (replayed == Replay::awaits_reader && is_hopeless(link_is_alive))) {

@@ -46,6 +46,7 @@ class StreamTenancy final : public Tenancy {
   std::optional<os::Deadline> leaving_since_;
   std::optional<os::Deadline> replayed_at_;
   std::optional<std::uint64_t> consumed_;
+  Other program_ = Other::alive;
   bool must_freeze_ = false;
   bool far_broker_is_lost_ = false;
   std::optional<bool> told_frozen_;  // What the last notice said.

@@ -76,6 +76,11 @@ bool Lease::leave_without_broker(int socket) {
   return replayed == Replay::done && is_frozen(end) && link_is_alive_;
 }
 
+void Lease::overtake_broker(int socket) const {
+  act_for_far_end(end);
+  std::ignore = replay(end, socket, Other::alive);  // What does not work now is left to the broker.
+}
+
 void Lease::forget_in_child() noexcept { std::ranges::for_each(mappings_, &LentMemory::forget); }
 
 }  // namespace porpoise::sockets

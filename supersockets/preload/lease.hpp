@@ -73,6 +73,9 @@ class Lease {
   /// Takes the broker's steps too. True when they are all done.
   bool leave_without_broker(int socket);
 
+  /// After leave(), replays for a broker that lives but is slow, so that its death loses nothing.
+  void overtake_broker(int socket) const;
+
   /// Since when leave() has been called.
   [[nodiscard]] std::optional<Time> leaving_since() const noexcept { return leaving_since_; }
 

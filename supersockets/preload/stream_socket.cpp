@@ -28,6 +28,8 @@ void StreamSocket::leave_before_close() {
   wait_until_quiet(broker->silent ? Duration::zero() : kPatience);
   if (stream_.lease && stream_.lease->is_orphan) {
     wait_until_quiet(kDeadLinkPatience);
+  } else if (stream_.lease) {
+    stream_.lease->overtake_broker(descriptor());
   }
 }
 

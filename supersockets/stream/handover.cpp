@@ -31,7 +31,7 @@ Replay send_rest(const End& end, int socket, std::uint64_t from, std::uint64_t t
   }
   std::uint64_t done = tcp::written(socket) - *mark;
   // Bytes that got past the library have no place in the stream.
-  if (done > (end.control->replay_begun.exchange(1) != 0 ? to - from : 0)) {
+  if (done > ((end.control->replay.fetch_or(kReplayBegun) & kReplayBegun) != 0 ? to - from : 0)) {
     return Replay::impossible;
   }
   while (from + done != to) {
@@ -43,6 +43,18 @@ Replay send_rest(const End& end, int socket, std::uint64_t from, std::uint64_t t
     done += static_cast<std::uint64_t>(sent);
   }
   return finish(end, socket);
+}
+
+/// Both read the kernel's count before they send, so they must take turns.
+Replay send_rest_in_turn(const End& end, int socket, std::uint64_t from, std::uint64_t to,
+                         Other other) {
+  if ((end.control->replay.fetch_or(kReplayLocked) & kReplayLocked) != 0 && other == Other::alive) {
+    return Replay::awaits_room;
+  }
+  const Replay outcome =
+      end.control->replayed.load() != 0 ? finish(end, socket) : send_rest(end, socket, from, to);
+  end.control->replay.fetch_and(~kReplayLocked);
+  return outcome;
 }
 
 }  // namespace
@@ -88,7 +100,7 @@ void act_for_far_end(const End& end) noexcept {
   }
 }
 
-Replay replay(const End& end, int socket) noexcept {
+Replay replay(const End& end, int socket, Other other) noexcept {
   if (end.control->replayed.load() != 0) {
     return finish(end, socket);
   }
@@ -100,7 +112,8 @@ Replay replay(const End& end, int socket) noexcept {
   // With the reader frozen, a write that is under way either counts whole or is made again.
   settle_sent(end);
   const std::uint64_t sent = end.control->final_sent.load().value_or(0);
-  return is_dead || sent == 0 ? finish(end, socket) : send_rest(end, socket, *consumed, sent);
+  return is_dead || sent == 0 ? finish(end, socket)
+                              : send_rest_in_turn(end, socket, *consumed, sent, other);
 }
 
 std::uint64_t replayed_bytes(const End& end) noexcept {

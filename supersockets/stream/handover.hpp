@@ -5,7 +5,7 @@
 //   each writer:  replay() what was not consumed
 //
 // All steps can be repeated. The program and its broker may both take the first two; replay() is
-// the broker's, and the program's only once the broker is dead.
+// the broker's, and the program's once the broker is dead, or too slow for a close.
 #pragma once
 
 #include "supersockets/reason.hpp"
@@ -40,8 +40,11 @@ void act_for_far_end(const End& end) noexcept;
 
 enum class Replay : std::uint8_t { done, awaits_reader, awaits_room, impossible };
 
+/// Of the program and its broker, the one that is not the caller.
+enum class Other : std::uint8_t { dead, alive };
+
 /// Puts this end's unconsumed bytes on TCP. After `impossible` the connection must be reset.
-Replay replay(const End& end, int socket) noexcept;
+Replay replay(const End& end, int socket, Other other = Other::dead) noexcept;
 
 /// How many bytes a finished replay has sent.
 std::uint64_t replayed_bytes(const End& end) noexcept;

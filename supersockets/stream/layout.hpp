@@ -97,15 +97,18 @@ struct Inbox {
 };
 static_assert(sizeof(Inbox) == 512 && offsetof(Inbox, consumed) == 384);
 
+constexpr std::uint64_t kReplayBegun = 1;
+constexpr std::uint64_t kReplayLocked = 2;  ///< The program or its broker is sending just now.
+
 struct Control {
   Word sent;
   Word leaving;            ///< A Reason.
   MaybeWord tcp_mark;      ///< What tcp::written() was when the ring started.
   MaybeWord final_sent;    ///< A write that ends later did not happen.
   MaybeWord far_consumed;  ///< Requests::final_consumed, if that came over Ethernet.
-  Word replay_begun;
-  Word replayed;  ///< The program may write to TCP again.
-  Word ended;     ///< The broker has let go of the socket.
+  Word replay;             ///< Bits: kReplayBegun and kReplayLocked.
+  Word replayed;           ///< The program may write to TCP again.
+  Word ended;              ///< The broker has let go of the socket.
 };
 static_assert(sizeof(Control) == 64);
 

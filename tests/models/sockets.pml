@@ -135,11 +135,11 @@ active proctype Writer() {
        announce_leaving()
     :: mark != UNSET && !replayed && leaving && broker_dead -> replay(true)
     od;
-    /* Closing. */
+    /* Closing. It may overtake a broker that lives; a lock then makes each step whole. */
     announce_leaving();
     if
     :: replayed || mark == UNSET
-    :: broker_dead -> do :: replayed -> break :: else -> replay(true) od
+    :: true -> do :: replayed -> break :: else -> replay(true) od
     fi
   } unless { writer_killed };
   writer_gone = true

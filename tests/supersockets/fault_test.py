@@ -164,14 +164,20 @@ class SocketFaults(rig.Case):
         rig.wait_for(lambda: self.totals()["replayed_bytes"] == 25600, "the replay")
         self.assertEqual(self.finish(reader), "all\n25600 end\n")
 
-    def test_a_close_that_is_left_to_a_manager_which_then_dies_is_never_a_clean_end(self):
+    def test_a_close_under_a_suspended_manager_loses_nothing_if_that_dies(self):
+        self.close_under_a_suspended_manager(signal.SIGKILL)
+
+    def test_nor_repeats_anything_if_it_goes_on(self):
+        self.close_under_a_suspended_manager(signal.SIGCONT)
+
+    def close_under_a_suspended_manager(self, fate):
         sleeper, reader = self.leave_bytes_in_the_ring()
         manager = self.manager(4)
         os.kill(manager, signal.SIGSTOP)
         self.tell(sleeper, "s.close(); print('closed', flush=True)")
         self.assertEqual(sleeper.stdout.readline(), "closed\n")
-        os.kill(manager, signal.SIGKILL)
-        self.assertRegex(self.finish(reader), r"\d+ reset\n$")
+        os.kill(manager, fate)
+        self.assertEqual(self.finish(reader), "all\n25600 end\n")
 
     def test_sender_manager_and_link_dying_together_is_never_a_clean_end(self):
         sleeper, reader = self.leave_bytes_in_the_ring()

@@ -5,6 +5,6 @@
 
 namespace porpoise::fabric::eth {
 
-Result<std::shared_ptr<Fabric>> open_fabric(const os::Packet& details, const Context& context);
+Result<std::shared_ptr<Fabric>> open_fabric(const os::Packet& packet, const Context& context);
 
 }  // namespace porpoise::fabric::eth

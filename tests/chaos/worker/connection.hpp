@@ -21,7 +21,7 @@ class Connection {
   Connection(os::Fd socket, const Name& own, std::uint64_t seed = 0, std::uint64_t kind = 0);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  /// Says "entrusted" if the close has given up on the manager, and so left the rest to it.
+  /// Says "entrusted" if the close has given up on the manager, which may have been mid-way.
   ~Connection();
 
   void send(std::size_t size);
