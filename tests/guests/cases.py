@@ -15,6 +15,14 @@ def assert_nothing_is_held(guests):
                    == ("0", str(mailboxes)), f"{guest.name} holds nothing")
 
 
+def await_adapter(checked_channel, wanted):
+    def is_there():
+        checked_channel.kill(signal.SIGUSR1)
+        return re.findall(r"on (\d)", checked_channel.output)[-1:] == [str(wanted)]
+
+    wait_until(is_there, f"the channel is on adapter {wanted}")
+
+
 class ClusterCase(unittest.TestCase):
     """Its tests share one cluster, started with `options`, and check the kernels' logs."""
 

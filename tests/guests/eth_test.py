@@ -1,11 +1,10 @@
 """Two guests with one virtual NTB each, and Ethernet as their second fabric."""
 
 import json
-import re
 import signal
 import unittest
 
-from cases import ClusterCase
+from cases import ClusterCase, await_adapter
 from cluster import PATIENCE, wait_until
 
 
@@ -17,13 +16,6 @@ class EthFallback(ClusterCase):
         return [node.get("adapters", ()) for node in json.loads(status)["nodes"]]
 
     def test_a_checked_channel_fails_over_from_ntb_to_eth_and_back(self):
-        def await_adapter(wanted):
-            def is_there():
-                sender.kill(signal.SIGUSR1)
-                return re.findall(r"on (\d)", sender.output)[-1:] == [str(wanted)]
-
-            wait_until(is_there, f"the channel is on adapter {wanted}")
-
         def frames():
             return sum(self.adapters()[1][1]["frames"].values())
 
@@ -41,10 +33,10 @@ class EthFallback(ClusterCase):
         for guest, silently in [(self.far, False), (self.near, True)]:
             before = frames()
             guest.pull_cable(0, silently)
-            await_adapter(1)
+            await_adapter(sender, 1)
             wait_until(lambda: frames() > before + 100, "frames flow")
             guest.plug_cable(0)
-            await_adapter(0)
+            await_adapter(sender, 0)
         sender.kill()
         self.assertEqual(sender.wait(check=False).status, 128 + signal.SIGKILL, sender.output)
         echo.wait(check=False)

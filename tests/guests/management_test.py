@@ -1,11 +1,10 @@
 """A managed cluster of two guests with two virtual NTBs each."""
 
 import json
-import re
 import signal
 import unittest
 
-from cases import ClusterCase
+from cases import ClusterCase, await_adapter
 from cluster import PATIENCE, link, wait_until
 
 
@@ -42,13 +41,6 @@ class Management(ClusterCase):
             self.assertEqual(seen, [state, sorted(causes)])
 
     def test_a_checked_channel_rides_out_pulled_cables_and_silent_failures(self):
-        def await_adapter(wanted):
-            def is_there():
-                sender.kill(signal.SIGUSR1)
-                return re.findall(r"on (\d)", sender.output)[-1:] == [str(wanted)]
-
-            wait_until(is_there, f"the channel is on adapter {wanted}")
-
         self.await_findings("UP")
         program = self.cluster.tests / "checked_channel"
         echo = self.far.start(f"exec nice {program}")
@@ -56,10 +48,10 @@ class Management(ClusterCase):
         sender.wait_for_output("on 0", PATIENCE)
         for guest, silently in [(self.far, False), (self.near, True), (self.far, True)]:
             guest.pull_cable(0, silently)
-            await_adapter(1)
+            await_adapter(sender, 1)
             self.await_findings("DEGRADED", "dead_link")
             guest.plug_cable(0)
-            await_adapter(0)
+            await_adapter(sender, 0)
             self.await_findings("UP")
         self.assertGreaterEqual(int(link(self.near, "counters/silent_failures")), 2)
         sender.kill()
