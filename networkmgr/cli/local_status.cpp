@@ -17,15 +17,18 @@ Json counts_json(const std::vector<local::NamedCount>& counts) {
 }
 
 Json adapter_json(std::size_t index, const local::AdapterStatus& adapter) {
-  return {{"adapter", index},
-          {"fabric", adapter.fabric},
-          {"device", adapter.device},
-          {"link_up", adapter.link_up},
-          {"dma", adapter.dma_engine ? "engine" : "cpu"},
-          {"interface", adapter.interface},
-          {"frames", counts_json(adapter.frames)},
-          {"drops", counts_json(adapter.drops)},
-          {"strangers", adapter.strangers}};
+  Json json{{"adapter", index},
+            {"fabric", adapter.fabric},
+            {"device", adapter.device},
+            {"link_up", adapter.link_up},
+            {"dma", adapter.dma_engine ? "engine" : "cpu"}};
+  if (adapter.fabric == "eth") {
+    json.update({{"interface", adapter.interface},
+                 {"frames", counts_json(adapter.frames)},
+                 {"drops", counts_json(adapter.drops)},
+                 {"strangers", adapter.strangers}});
+  }
+  return json;
 }
 
 Json node_json(const NodeSurvey& node) {

@@ -24,6 +24,7 @@ constexpr unsigned kQuickSendsToGather = 4;
 constexpr Span kLongestGathering = 20us;
 constexpr std::size_t kMostGathered = std::size_t{56} << 10;
 
+constexpr Span kLongestLingering = 100us;
 constexpr int kTriesForLock = 200;
 
 }  // namespace
@@ -110,7 +111,13 @@ void Endpoint::serve() {
 }
 
 void Endpoint::take_over(Lock& lock) {
-  while (!is_leased_ && !is_stopping_ && turn(Engine::Caller::other, os::Clock::now())) {
+  // Waking us for each frame of a stream would cost its sender more than the frame does.
+  const auto expects_more = [this] {
+    return os::Clock::now() <
+           engine_.bulk_served_at() + std::min(2 * spin_.max_spin, kLongestLingering);
+  };
+  while (!is_leased_ && !is_stopping_ &&
+         (turn(Engine::Caller::other, os::Clock::now()) || expects_more())) {
     make_way(lock);
   }
   engine_.publish_counts();

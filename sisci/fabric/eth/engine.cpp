@@ -7,6 +7,7 @@ namespace {
 
 constexpr Span kTalkPeriod = std::chrono::milliseconds(10);
 constexpr std::size_t kRawFramesPerTurn = 8;
+constexpr std::size_t kLeastBulk = 1024;
 // Looking at the ring is a load, but asking a socket is a system call.
 constexpr Span kTimeUntilUdpIsQuiet = std::chrono::milliseconds(10);
 constexpr Span kQuietUdpPeriod = std::chrono::microseconds(100);
@@ -103,6 +104,7 @@ Parsed<void> Engine::deliver(const Frame& frame, Time now) {
   Parsed<void> taken = line.receive(frame, now);
   if (taken && frame.header.kind == FrameKind::data) {
     count_talker(line, now);
+    bulk_served_at_ = line.is_passive() && frame.body.size() >= kLeastBulk ? now : bulk_served_at_;
   }
   if (line.is_cut_off() || line.stream().is_choked()) {
     review(line, now);

@@ -45,6 +45,9 @@ class Engine {
   /// No timer of any line runs out before this.
   [[nodiscard]] Time due() const noexcept { return due_; }
 
+  /// When a long frame last came for a segment, whose owner does not poll for more.
+  [[nodiscard]] Time bulk_served_at() const noexcept { return bulk_served_at_; }
+
   void publish_counts() noexcept;
   [[nodiscard]] const UdpCarrier& udp() const noexcept { return *parts_.udp; }
   [[nodiscard]] const RawCarrier* raw() const noexcept { return parts_.raw.get(); }
@@ -67,6 +70,7 @@ class Engine {
   std::vector<Line*> touched_;
   std::vector<Line*> timed_;
   Time due_ = kNever;
+  Time bulk_served_at_{};
   Time udp_heard_at_{};
   Time udp_asked_at_{};
   std::uint64_t room_freed_ = 0;

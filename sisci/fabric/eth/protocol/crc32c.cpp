@@ -1,6 +1,7 @@
 #include "sisci/fabric/eth/protocol/crc32c.hpp"
 
 #include <array>
+#include <bit>
 #include <cstring>
 
 #if defined(__x86_64__)
@@ -43,7 +44,7 @@ std::uint32_t crc_by_table(std::uint32_t state, ConstBytes bytes) noexcept {
 #ifdef PORPOISE_CRC_TARGET
 
 // The instruction takes three cycles and can start on each, so three lanes run side by side.
-constexpr std::size_t kLaneBytes = 256;
+constexpr std::size_t kLaneBytes = 240;  // Five times seven of them nearly fill the largest frame.
 
 /// What each byte of a state has become one lane later.
 constexpr auto kLaneSteps = [] {
@@ -94,9 +95,67 @@ std::uint32_t one_lane_later(std::uint32_t state) noexcept {
 #endif
 #if defined(__x86_64__)
 
-#define PORPOISE_FOLD_TARGET gnu::target("avx512f,vpclmulqdq")
+#define PORPOISE_BOTH_TARGET gnu::target("sse4.2,pclmul")
 
 /// `next`, plus `earlier` carried forward over the `kBytes` between the two.
+template <std::size_t kBytes>
+[[PORPOISE_BOTH_TARGET]] inline __m128i fold(__m128i earlier, __m128i next) noexcept {
+  constexpr long long kLow = times_x_to_the(8 * kBytes + 31);
+  constexpr long long kHigh = times_x_to_the(8 * kBytes - 33);
+  const __m128i factors = _mm_set_epi64x(kHigh, kLow);
+  return _mm_clmulepi64_si128(earlier, factors, 0x00) ^
+         _mm_clmulepi64_si128(earlier, factors, 0x11) ^ next;
+}
+
+inline __m128i vector_at(const std::byte* place) noexcept {
+  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(place));
+}
+
+/// The multiplier takes the first four lanes' worth of `block` while the instruction takes three.
+[[PORPOISE_BOTH_TARGET]] inline std::uint32_t crc_seven_lanes(std::uint32_t state,
+                                                              const std::byte* block) noexcept {
+  const std::byte* const words = block + 4 * kLaneBytes;
+  __m128i first = vector_at(block) ^ _mm_cvtsi32_si128(static_cast<int>(state));
+  __m128i second = vector_at(block + 16);
+  __m128i third = vector_at(block + 32);
+  __m128i fourth = vector_at(block + 48);
+  std::array<std::uint32_t, 3> lanes{};
+  for (std::size_t at = 0;; at += 16) {
+    // The CPU does not see that these four streams are one.
+    __builtin_prefetch(words + 3 * kLaneBytes + 7 * at);
+    __builtin_prefetch(words + 3 * kLaneBytes + 7 * at + 64);
+#pragma GCC unroll 3
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+      const std::byte* const pair = words + lane * kLaneBytes + at;
+      lanes[lane] = crc_word(crc_word(lanes[lane], pair), pair + 8);
+    }
+    if (at + 16 == kLaneBytes) {
+      break;
+    }
+    block += 64;
+    first = fold<64>(first, vector_at(block));
+    second = fold<64>(second, vector_at(block + 16));
+    third = fold<64>(third, vector_at(block + 32));
+    fourth = fold<64>(fourth, vector_at(block + 48));
+  }
+  const auto folded = std::bit_cast<std::array<std::byte, 16>>(
+      fold<32>(fold<16>(first, second), fold<16>(third, fourth)));
+  state = crc_word(crc_word(0, folded.data()), &folded[8]);
+  for (const std::uint32_t lane : lanes) {
+    state = one_lane_later(state) ^ lane;
+  }
+  return state;
+}
+
+[[PORPOISE_BOTH_TARGET]] std::uint32_t crc_by_both(std::uint32_t state, ConstBytes bytes) noexcept {
+  for (; bytes.size() >= 7 * kLaneBytes; bytes = bytes.subspan(7 * kLaneBytes)) {
+    state = crc_seven_lanes(state, bytes.data());
+  }
+  return crc_by_instruction(state, bytes);
+}
+
+#define PORPOISE_FOLD_TARGET gnu::target("avx512f,vpclmulqdq")
+
 template <std::size_t kBytes>
 [[PORPOISE_FOLD_TARGET]] inline __m512i fold(__m512i earlier, __m512i next) noexcept {
   constexpr long long kLow = times_x_to_the(8 * kBytes + 31);
@@ -139,6 +198,9 @@ std::vector<CrcKernel> crc_kernels() {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("sse4.2")) {
     kernels.push_back(crc_by_instruction);
+  }
+  if (__builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul")) {
+    kernels.push_back(crc_by_both);
   }
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("vpclmulqdq")) {
     kernels.push_back(crc_by_folding);
