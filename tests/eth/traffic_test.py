@@ -171,9 +171,9 @@ class EthTraffic(lan.Case):
         job = self.start(
             [*self.hosts[4].inside, BUILD / "bin/porpoise", "mpirun", "--mca", "plm_rsh_agent",
              agent, "--mca", "plm_rsh_no_tree_spawn", 1, "--leave-session-attached", "--bind-to",
-             "none", "-np", 4, "hpcc"],
+             "none", "--wdir", self.home, "-np", 4, "hpcc"],
             {**self.environment, "OMPI_ALLOW_RUN_AS_ROOT": "1", "TMPDIR": str(self.home),
-             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}, cwd=self.home)
+             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"})
         self.addCleanup(lambda: (job.terminate(), job.wait(60)))
         self.finish(job, patience=400)
         assert_hpcc_verified(self, self.home)
