@@ -13,6 +13,7 @@ constexpr Span kFirstHelloPause = std::chrono::milliseconds(20);
 constexpr Span kLastHelloPause = std::chrono::seconds(4);
 // An admin's disabling shows in a table, which a sleeper has to look at.
 constexpr Span kLongestNap = std::chrono::milliseconds(100);
+constexpr int kRecordsPerTurn = 8;
 
 class EthConnection final : public Connection {
  public:
@@ -143,31 +144,17 @@ class EthConnection final : public Connection {
   }
 
   std::optional<Notice> receive() override {
-    const std::optional<TetherRecord> record = receive_record(descriptor());
-    if (!record) {
-      return std::nullopt;
+    // A notice that has come is not left for a later turn, which news from the manager could pass.
+    for (int left = kRecordsPerTurn; left != 0; --left) {
+      const std::optional<TetherRecord> record = receive_record(descriptor());
+      if (!record) {
+        break;
+      }
+      if (std::optional<Notice> notice = hear(*record)) {
+        return notice;
+      }
     }
-    const Endpoint::Lock lock = endpoint_->lock();
-    if (record->kind == TetherRecord::Kind::hello) {
-      hear_hello(*record);
-      return std::nullopt;
-    }
-    Notice notice = record->as_notice();
-    if (notice.is_last()) {
-      endpoint_->catch_up();  // The frames that were sent before it come first.
-    }
-    if (record->life == far_life_ && far_life_ != 0) {
-      line_.stream().take(record->mark);
-      endpoint_->wake_waiters();
-    }
-    if (record->kind == TetherRecord::Kind::retired) {
-      hear_retirement(*record);
-      return std::nullopt;
-    }
-    if (notice.is_last()) {
-      end_line();
-    }
-    return notice;
+    return std::nullopt;
   }
 
   [[nodiscard]] int descriptor() const noexcept override { return tether_->get(); }
@@ -240,6 +227,31 @@ class EthConnection final : public Connection {
           .port = endpoint_->engine().udp().port(),
           .takes_raw = takes_raw(),
           .silent_life = silent_life});
+  }
+
+  /// Returns what it is as a notice, if it is one.
+  std::optional<Notice> hear(const TetherRecord& record) {
+    const Endpoint::Lock lock = endpoint_->lock();
+    if (record.kind == TetherRecord::Kind::hello) {
+      hear_hello(record);
+      return std::nullopt;
+    }
+    Notice notice = record.as_notice();
+    if (notice.is_last()) {
+      endpoint_->catch_up();  // The frames that were sent before it come first.
+    }
+    if (record.life == far_life_ && far_life_ != 0) {
+      line_.stream().take(record.mark);
+      endpoint_->wake_waiters();
+    }
+    if (record.kind == TetherRecord::Kind::retired) {
+      hear_retirement(record);
+      return std::nullopt;
+    }
+    if (notice.is_last()) {
+      end_line();
+    }
+    return notice;
   }
 
   void hear_hello(const TetherRecord& hello) {
