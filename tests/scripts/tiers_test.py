@@ -56,6 +56,13 @@ class TestScript(ToyProject):
         self.assertEqual(self.closing_line("unit", "counts", succeeds=False),
                          "7 passed, 1 failed, 1 skipped")
 
+    def test_repeats_what_a_failed_test_said_after_all_tiers(self):
+        self.write("CMakeLists.txt", CMAKE_LISTS + "add_test(NAME fails COMMAND ls /absent)\n"
+                   + TESTS)
+        output = self.run_script("test", "unit", "counts", succeeds=False)
+        self.assertRegex(output.split("== counts")[1],
+                         "== What failed in unit\nfails: Failed.*\n    .*ls: .*/absent.*\n\ntier")
+
     def test_a_broken_build_fails(self):
         self.write("src/main.cpp", "not C++")
         self.assertEqual(self.closing_line("unit", succeeds=False), "0 passed, 1 failed, 0 skipped")
