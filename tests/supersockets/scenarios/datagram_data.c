@@ -180,14 +180,26 @@ SCENARIO(udp_batches) {
   EXPECT(recvmmsg(receivers[0].fd, all, 8, MSG_DONTWAIT, NULL), -EAGAIN);
 }
 
-// How many of a flood are kept, which must be the first ones.
-static size_t kept_of_flood(struct Udp a, struct Udp b, size_t size) {
-  for (size_t number = 0; number < 3000; ++number) {
+// A ring that is left unread for a second ends, and the kernel then takes datagrams again. So a
+// flood that took that long is thrown away.
+static bool floods_at_one_go(struct Udp a, struct Udp b, size_t size) {
+  const double start = seconds();
+  for (size_t number = 0; number < 3000 && number * size < 3000000; ++number) {
     CHECK(send_filled(a, b, size, number) == (long)size);
   }
+  if (seconds() - start < 0.9) {
+    return true;
+  }
+  while (try_read(b.fd) != -EAGAIN) {
+  }
+  return false;
+}
+
+// How many of a flood are kept, which must be the first ones.
+static size_t count_kept(struct Udp at, size_t size) {
   size_t kept = 0;
-  while (events_within(b.fd, POLLIN, 0) != 0) {
-    receive_filled(b, size, kept++);
+  while (events_within(at.fd, POLLIN, 0) != 0) {
+    receive_filled(at, size, kept++);
   }
   return kept;
 }
@@ -201,9 +213,14 @@ SCENARIO(udp_full_receiver_drops_the_newest) {
       set_int(b.fd, SOL_SOCKET, SO_RCVBUF, buffers[turn / 4]);
       set_int(plain_b.fd, SOL_SOCKET, SO_RCVBUF, buffers[turn / 4]);
     }
-    warm_flow(a, b);
-    const size_t kept = kept_of_flood(a, b, sizes[turn % 4]);
-    const size_t by_kernel = kept_of_flood(plain_a, plain_b, sizes[turn % 4]);
+    const size_t size = sizes[turn % 4];
+    do {
+      warm_flow(a, b);
+    } while (!floods_at_one_go(a, b, size));
+    const size_t kept = count_kept(b, size);
+    while (!floods_at_one_go(plain_a, plain_b, size)) {
+    }
+    const size_t by_kernel = count_kept(plain_b, size);
     CHECK(kept >= by_kernel && kept <= 2 * by_kernel + 2);
   }
 }
