@@ -1,5 +1,9 @@
 // Sessions, and what they say about the cluster.
+#include <map>
+
+#include "sisci/local/blocking_client.hpp"
 #include "tests/contract/contract.hpp"
+#include "tests/rig/needs.hpp"
 
 namespace porpoise::test {
 namespace {
@@ -31,6 +35,22 @@ TEST_P(Sessions, CanMapUnlessTheLinkIsSimulatedOrEthernet) {
   const bool maps = !simulated && !std::string_view(GetParam()).starts_with("eth");
   EXPECT_EQ(can_map(), maps);
   EXPECT_EQ(far.call([](Session& session) { return session.adapters().at(0).can_map; }), maps);
+}
+
+// Proves that the runs on eth use the frames that they are named for.
+TEST_P(Sessions, SendRawFramesOnlyOnARawFabric) {
+  const bool is_raw = std::string_view(GetParam()) == "eth_raw";
+  NEEDS(!is_raw || os::Fd(::socket(AF_PACKET, SOCK_DGRAM, 0)), "CAP_NET_RAW");
+  const auto segment = offer(far);
+  ok(connect_to(near).put(0, pattern(kBlock, 1)));
+  auto manager = ok(local::BlockingClient::connect(cluster.runtime_dir(), kNear));
+  const local::Status status = ok(manager.ask(local::GetStatus{}));
+  std::map<std::string, std::uint64_t> frames;
+  for (const auto& [kind, count] : status.adapters.at(0).frames) {
+    frames[kind] = count;
+  }
+  EXPECT_EQ(frames["sent_raw"] != 0, is_raw);
+  EXPECT_EQ(frames["sent_udp"] != 0, is_on_eth() && !is_raw);
 }
 
 TEST_P(Sessions, SeeTheStateOfEachLink) {
