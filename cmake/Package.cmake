@@ -11,7 +11,8 @@ install(TARGETS sisci EXPORT PorpoiseTargets LIBRARY NAMELINK_COMPONENT developm
 install(TARGETS supersockets)
 if(PORPOISE_TOOLS)
   install(TARGETS porpoise dis_ipd dis_nodemgr scibench2 scipp dma_bench intr_bench)
-  install(TARGETS porpoise_admin DESTINATION ${CMAKE_INSTALL_LIBDIR}/porpoise)
+  install(TARGETS porpoise_accel EXPORT PorpoiseTargets LIBRARY NAMELINK_COMPONENT development)
+  install(TARGETS porpoise_admin accel-runner accel-worker DESTINATION ${CMAKE_INSTALL_LIBDIR}/porpoise)
   install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dis_diag TYPE BIN)
   install(PROGRAMS supersockets/dis_ssocks_run TYPE BIN)
   install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ TYPE DATA PATTERN dis_networkmgr.8 EXCLUDE)
@@ -50,6 +51,9 @@ endif()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 install(DIRECTORY sisci/include/ TYPE INCLUDE)
+if(PORPOISE_TOOLS)
+  install(DIRECTORY accel/include/ TYPE INCLUDE)
+endif()
 
 # find_package(Porpoise)
 install(EXPORT PorpoiseTargets NAMESPACE Porpoise:: DESTINATION ${package_dir})
@@ -58,10 +62,15 @@ write_basic_package_version_file(${staging_dir}/PorpoiseConfigVersion.cmake
 install(FILES cmake/PorpoiseConfig.cmake ${staging_dir}/PorpoiseConfigVersion.cmake
         DESTINATION ${package_dir})
 
-# pkg-config porpoise, and sisci for C programs
+# pkg-config porpoise, sisci for C programs, and porpoise-accel
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
            OUTPUT_VARIABLE pkgconfig_to_prefix)
-foreach(module porpoise sisci)
+function(porpoise_pkgconfig module libraries)
   configure_file(cmake/porpoise.pc.in ${staging_dir}/${module}.pc @ONLY)
   install(FILES ${staging_dir}/${module}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-endforeach()
+endfunction()
+porpoise_pkgconfig(porpoise -lsisci)
+porpoise_pkgconfig(sisci -lsisci)
+if(PORPOISE_TOOLS)
+  porpoise_pkgconfig(porpoise-accel "-lporpoise_accel -lsisci")
+endif()

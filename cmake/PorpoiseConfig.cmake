@@ -1,4 +1,4 @@
-# Read by find_package(Porpoise). Defines the target Porpoise::sisci.
+# Read by find_package(Porpoise). Defines the targets Porpoise::sisci and Porpoise::accel.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)

@@ -5,8 +5,15 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 
 # This part brings in no other library, so the porpoise command starts fast.
-add_library(control_basics STATIC files.cpp notify.cpp process.cpp spawn.cpp text.cpp)
+add_library(control_basics STATIC files.cpp installation.cpp notify.cpp process.cpp spawn.cpp
+                                  text.cpp)
 target_link_libraries(control_basics PUBLIC porpoise_os PRIVATE porpoise_settings)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
+           OUTPUT_VARIABLE bin_to_lib)
+set_property(SOURCE installation.cpp PROPERTY COMPILE_DEFINITIONS PORPOISE_BIN_TO_LIB="${bin_to_lib}")
+
+add_library(control_sha256 STATIC sha256.cpp)
+target_link_libraries(control_sha256 PRIVATE porpoise_settings fmt::fmt OpenSSL::Crypto)
 
 add_library(control_log STATIC log.cpp)
 target_link_libraries(control_log PRIVATE porpoise_settings spdlog::spdlog)
@@ -14,7 +21,8 @@ target_link_libraries(control_log PRIVATE porpoise_settings spdlog::spdlog)
 add_library(control STATIC identity.cpp json.cpp)
 target_link_libraries(
   control
-  PUBLIC control_basics control_log porpoise_proto nlohmann_json::nlohmann_json OpenSSL::Crypto
+  PUBLIC control_basics control_log control_sha256 porpoise_proto nlohmann_json::nlohmann_json
+         OpenSSL::Crypto
   PRIVATE porpoise_settings)
 if(PORPOISE_SANITIZE MATCHES "thread")
   target_sources(control_basics INTERFACE rpc/tsan_suppressions.cpp)

@@ -1,32 +1,11 @@
 // What the daemons' main functions share.
 #pragma once
 
-#include <sys/signalfd.h>
-
-#include <csignal>
-
 #include "control/manual.hpp"
-#include "sisci/os/failure.hpp"
-#include "sisci/os/fd.hpp"
+#include "control/signals.hpp"
 #include "sisci/os/release.hpp"
 
 namespace porpoise::control {
-
-/// Call it before any thread starts, so that all of them inherit the mask.
-inline Result<os::Fd> catch_signals(std::initializer_list<int> wanted) {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int signal : wanted) {
-    ::sigaddset(&signals, signal);
-  }
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::ignore = std::signal(SIGPIPE, SIG_IGN);
-  os::Fd fd(::signalfd(-1, &signals, SFD_CLOEXEC));
-  if (!fd) {
-    return fail_errno(errno, "catch signals");
-  }
-  return fd;
-}
 
 /// Parses the command line, serves, and returns the exit status.
 inline int run_daemon(CLI::App& app, int argc, char** argv,

@@ -13,14 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Result<> flush(const fs::path& path) {
-  const os::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd || ::fsync(fd.get()) != 0) {
-    return fail_errno(errno, "write {} to its disk", path.native());
-  }
-  return {};
-}
-
 Result<> write_draft(const fs::path& draft, std::string_view contents, mode_t mode) {
   ::unlink(draft.c_str());
   const os::Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
@@ -66,6 +58,14 @@ Result<std::string> read_file(const fs::path& file, std::size_t limit) {
               size_text(limit));
 }
 
+Result<> flush_to_disk(const fs::path& path) {
+  const os::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd || ::fsync(fd.get()) != 0) {
+    return fail_errno(errno, "write {} to its disk", path.native());
+  }
+  return {};
+}
+
 Result<> write_all(int fd, std::string_view contents, const fs::path& name) {
   while (!contents.empty()) {
     const ssize_t size = ::write(fd, contents.data(), contents.size());
@@ -91,7 +91,7 @@ Result<> replace_file(const fs::path& file, std::string_view contents, Secrecy s
   const bool is_durable = survives == Durability::power_loss;
   Result<> outcome = write_draft(draft, contents, mode_for(target, secrecy));
   if (outcome && is_durable) {
-    outcome = flush(draft);
+    outcome = flush_to_disk(draft);
   }
   if (outcome && ::rename(draft.c_str(), target.c_str()) != 0) {
     outcome = fail_errno(errno, "replace {}", file.native());
@@ -100,7 +100,7 @@ Result<> replace_file(const fs::path& file, std::string_view contents, Secrecy s
     ::unlink(draft.c_str());
     return outcome;
   }
-  return is_durable ? flush(target.parent_path()) : Result<>();
+  return is_durable ? flush_to_disk(target.parent_path()) : Result<>();
 }
 
 Result<> make_directory(const fs::path& dir, Secrecy secrecy) {

@@ -28,6 +28,9 @@ Result<> replace_file(const std::filesystem::path& file, std::string_view conten
                       Secrecy secrecy = Secrecy::open,
                       Durability survives = Durability::power_loss);
 
+/// A file, or the names in a directory.
+Result<> flush_to_disk(const std::filesystem::path& path);
+
 Result<> write_all(int fd, std::string_view contents, const std::filesystem::path& name);
 
 Result<> make_directory(const std::filesystem::path& dir, Secrecy secrecy = Secrecy::open);

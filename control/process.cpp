@@ -64,7 +64,7 @@ void arrange_signals(const Launch& what, posix_spawnattr_t& attributes) {
 /// False if the lifeline breaks first.
 bool ends_by_itself(pid_t pid, const Supervision& supervision, const os::Fd& output) {
   constexpr int kProgressMilliseconds = 3000;
-  const os::Fd process(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  const os::Fd process = handle_of(pid).value_or(os::Fd());
   std::array<pollfd, 2> watched{{{process.get(), POLLIN, 0}, {supervision.lifeline, POLLRDHUP, 0}}};
   while (process && ::poll(watched.data(), watched.size(), kProgressMilliseconds) <= 0) {
     if (supervision.on_progress) {
@@ -92,6 +92,14 @@ Result<pid_t> launch(const Launch& what) {
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
   return error == 0 ? Result<pid_t>(pid) : fail_errno(error, "start {}", words.front());
+}
+
+Result<os::Fd> handle_of(pid_t child) {
+  os::Fd handle(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
+  if (!handle) {
+    return fail_errno(errno, "watch process {}", child);
+  }
+  return handle;
 }
 
 int wait_for_exit(pid_t pid) {

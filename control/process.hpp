@@ -28,6 +28,9 @@ struct Launch {
 /// With the default signal settings, and none of our other descriptors.
 Result<pid_t> launch(const Launch& what);
 
+/// A descriptor that turns readable when a child has ended.
+Result<os::Fd> handle_of(pid_t child);
+
 /// Its exit status, or 128 and the signal that ended it.
 int wait_for_exit(pid_t pid);
 

@@ -15,3 +15,10 @@ porpoise_example(file_pipeline file_pipeline.c pipeline/checksum.c pipeline/file
 # Each file chooses its own level of POSIX, before its first include.
 set_target_properties(example_file_pipeline PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF UNITY_BUILD OFF)
 target_compile_options(example_file_pipeline PRIVATE -Wpedantic)
+
+if(TARGET Porpoise::accel)
+  foreach(example vector_add matrix_multiply)
+    porpoise_example(${example} accel/${example}.cpp)
+    target_link_libraries(example_${example} PRIVATE Porpoise::accel)
+  endforeach()
+endif()

@@ -9,6 +9,7 @@ pkg_check_modules(PAGE REQUIRED IMPORTED_TARGET cpp-httplib prometheus-cpp-core)
 add_library(
   networkmgr_store STATIC
   config/config.cpp
+  config/manifest.cpp
   config/nesting.cpp
   config/plan.cpp
   config/writer.cpp
@@ -16,8 +17,10 @@ add_library(
   store/authority.cpp
   store/backup.cpp
   store/journal.cpp
-  store/registry.cpp)
-target_link_libraries(networkmgr_store PUBLIC control porpoise_local
+  store/lenders.cpp
+  store/registry.cpp
+  store/shelf.cpp)
+target_link_libraries(networkmgr_store PUBLIC accel_manifest control porpoise_local
                       PRIVATE netif_formats porpoise_settings sockets_common PkgConfig::TOML)
 
 add_library(
@@ -52,6 +55,9 @@ set_target_properties(porpoise_admin PROPERTIES PREFIX "" OUTPUT_NAME admin LIBR
 
 add_executable(
   porpoise
+  cli/accel_admin_commands.cpp
+  cli/accel_commands.cpp
+  cli/accel_views.cpp
   cli/adapters_command.cpp
   cli/admin_commands.cpp
   cli/become.cpp
@@ -84,12 +90,9 @@ add_executable(
   cli/table.cpp
   cli/watch_commands.cpp)
 target_link_libraries(
-  porpoise PRIVATE control_basics nodemgr_pci porpoise_bench porpoise_local porpoise_settings sisci
-                   sockets_common CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-add_dependencies(porpoise dis_ipd dis_networkmgr dis_nodemgr porpoise_admin supersockets)
-cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
-           OUTPUT_VARIABLE bin_to_lib)
-target_compile_definitions(porpoise PRIVATE PORPOISE_BIN_TO_LIB="${bin_to_lib}")
+  porpoise PRIVATE accel_client control_basics nodemgr_pci porpoise_bench porpoise_local
+                   porpoise_settings sisci sockets_common CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+add_dependencies(porpoise accel-worker dis_ipd dis_networkmgr dis_nodemgr porpoise_admin supersockets)
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 file(CREATE_LINK porpoise ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dis_diag SYMBOLIC)
 porpoise_add_manual(porpoise porpoise 1)

@@ -19,6 +19,7 @@ add_library(
   eth/tethers.cpp
   groups.cpp
   heart.cpp
+  lending.cpp
   link_test.cpp
   memfd_pool.cpp
   node.cpp

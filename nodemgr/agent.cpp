@@ -112,13 +112,20 @@ void Agent::run() {
 }
 
 void Agent::wind_down() {
-  if (node_) {
-    node_->wind_down();
+  if (!node_) {
+    return;
   }
+  if (const auto lock = loop_.lock()) {
+    lending_.follow({});
+    node_->programs().pool().stop_worker();
+  }
+  node_->wind_down();
 }
 
 void Agent::close_node() {
-  wind_down();
+  if (node_) {
+    node_->wind_down();
+  }
   auto lock = loop_.lock();
   must_reopen_ = false;
   std::unique_ptr<Node> node = std::move(node_);
@@ -145,6 +152,9 @@ Result<> Agent::open_node() {
   reopen_timer_.reset();
   node_ = opened ? std::move(*opened) : nullptr;
   in_force_ = outcome ? *wanted : former;
+  if (node_) {
+    node_->programs().pool().fetch = std::bind_front(&Agent::fetch, this);
+  }
   if (assignment_.generation() != generation) {
     take(proto::Assignment(assignment_));
     return outcome;
@@ -174,6 +184,8 @@ void Agent::obey(const proto::ToNode& order) {
     node_->programs().count_traffic([this, serial] { report(serial); });
   } else if (order.has_poll()) {
     report(serial);
+  } else if (order.has_piece()) {
+    lending_.on_piece(order.piece());
   } else if (order.has_set_link()) {
     answer(serial, set_link(order.set_link()));
   } else if (order.has_serve_test() || order.has_run_test()) {
@@ -215,6 +227,9 @@ void Agent::note_taken(const Result<>& outcome) {
     log_warning(problem);
   }
   generation_in_force_ = assignment_.generation();
+  if (node_) {
+    lending_.follow(*in_force_);
+  }
   show_management();
   report();
 }
@@ -231,6 +246,7 @@ void Agent::take_certificate(const std::string& certificate) {
 
 void Agent::on_lost(const std::string& why) {
   report_timer_.reset();
+  lending_.on_manager_lost(why);
   if (std::exchange(management_.problem, why) != why) {
     log_warning(why);
   }
@@ -258,6 +274,9 @@ void Agent::report(std::uint64_t answers) {
   if (node_) {
     reporter_.describe(*node_, status);
   }
+  if (node_ && !status.has_pool() && !lending_.problem().empty()) {
+    status.mutable_pool()->set_problem(control::printable(lending_.problem()));
+  }
   uplink_->send(std::move(message));
   report_timer_ = loop_.after(kReportPeriod, [this] { report(); });
 }
@@ -281,6 +300,14 @@ Result<proto::Outcome> Agent::set_link(const proto::LinkRequest& request) {
                 request.adapter());
   }
   TRY(node_->programs().set_link(static_cast<AdapterNo>(request.adapter()), request.up()));
+  return {};
+}
+
+Result<> Agent::fetch(const local::FetchPackage& request, PoolCounter::OnPiece on_piece) {
+  if (!uplink_ || !management_.problem.empty()) {
+    return fail(Errc::node_unreachable, "{}", management_.problem);
+  }
+  uplink_->send(lending_.begin_fetch(request, std::move(on_piece)));
   return {};
 }
 

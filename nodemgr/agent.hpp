@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "nodemgr/assignment.hpp"
+#include "nodemgr/lending.hpp"
 #include "nodemgr/report.hpp"
 #include "nodemgr/uplink.hpp"
 
@@ -43,6 +44,7 @@ class Agent {
   void report(std::uint64_t answers = 0);
   void answer(std::uint64_t serial, const Result<proto::Outcome>& outcome);
   Result<proto::Outcome> set_link(const proto::LinkRequest& request);
+  Result<> fetch(const local::FetchPackage& request, PoolCounter::OnPiece on_piece);
   void take_part_in_test(const proto::ToNode& order);
 
   os::EventLoop& loop_;
@@ -57,6 +59,7 @@ class Agent {
   bool must_reopen_ = false;
 
   Reporter reporter_;
+  Lending lending_{loop_};
   std::unique_ptr<Node> node_;  // Null while it cannot be opened.
   os::EventLoop::Watch reopen_timer_;
   os::EventLoop::Watch report_timer_;

@@ -61,6 +61,20 @@ Result<> take_adapters(const proto::Assignment& assignment, Settings& settings) 
   return {};
 }
 
+local::PoolPlan pool_of(const proto::Assignment& assignment) {
+  local::PoolPlan pool;
+  for (const proto::Member& member : assignment.members()) {
+    if (member.lent_devices() != 0) {
+      pool.lenders.push_back({static_cast<NodeId>(member.node()), member.lent_devices()});
+    }
+  }
+  for (const proto::Package& package : assignment.packages()) {
+    pool.packages.push_back(
+        {package.name(), package.version(), package.checksum(), package.size()});
+  }
+  return pool;
+}
+
 }  // namespace
 
 Result<StoredAssignments> load_assignments(const std::filesystem::path& dir) {
@@ -107,6 +121,7 @@ Result<Settings> settings_for(const proto::Assignment& assignment, Settings own)
   fill_in(own.sockets.rules, sockets.has_rules(), sockets.rules());
   own.ip.networks.assign(assignment.ip().networks().begin(), assignment.ip().networks().end());
   fill_in(own.ip.mtu, assignment.ip().has_mtu(), assignment.ip().mtu());
+  own.pool = pool_of(assignment);
   return own;
 }
 

@@ -67,6 +67,9 @@ Result<> Node::reconfigure(Settings settings) {
   if (settings_.nodes != before.nodes) {
     programs_->announce_members();
   }
+  if (settings_.pool != before.pool) {
+    programs_->pool().announce_change();
+  }
   programs_->wake_interface_keepers();
   heart_->follow(settings_);
   TRY(peers_->follow_network(settings_.network));

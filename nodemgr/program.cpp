@@ -288,6 +288,28 @@ Result<local::InterfaceState> Program::serve(const local::GetInterface& /*reques
   return programs_.interface();
 }
 
+Result<local::PoolPlan> Program::serve(const local::GetPool& /*request*/) {
+  programs_.pool().watch(*this);
+  return node_.settings.pool;
+}
+
+Result<local::Done> Program::serve(const local::ReportPool& request) {
+  TRY(require_admin());
+  programs_.pool().note(*this, request.status);
+  return {};
+}
+
+Result<> Program::start(local::RequestId id, const local::FetchPackage& request) {
+  TRY(require_admin());
+  if (!programs_.pool().fetch) {
+    return fail(Errc::not_supported, "a node with no network manager has no packages");
+  }
+  return programs_.pool().fetch(request,
+                                [reply = reply_later(id)](Result<local::PackagePiece> piece) {
+                                  reply(as_message(std::move(piece)));
+                                });
+}
+
 Result<> Program::start(local::RequestId id, const local::Connect& request) {
   return programs_.switchboard().connect(
       user_, request, [reply = reply_later(id)](Result<local::ConnectionEnd> end) {

@@ -60,6 +60,9 @@ class Program final : public Holder, public std::enable_shared_from_this<Program
   Result<local::Done> serve(const local::SetSockets& request) const;
   Result<local::IpSettings> serve(const local::ReportInterface& request);
   Result<local::InterfaceState> serve(const local::GetInterface& request) const;
+  Result<local::PoolPlan> serve(const local::GetPool& request);
+  Result<local::Done> serve(const local::ReportPool& request);
+  Result<> start(local::RequestId id, const local::FetchPackage& request);
   Result<> start(local::RequestId id, const local::Connect& request);
   Result<> start(local::RequestId id, const local::Probe& request);
 

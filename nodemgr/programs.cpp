@@ -38,6 +38,7 @@ Result<> Programs::admit(os::Fd& socket) {
                                            charge ? std::move(*charge) : Accounts::Charge());
   TRY(program->attach(std::move(socket), [this, key = program.get()] {
     note_interface(*key, std::nullopt);
+    pool_.forget(*key);
     programs_.erase(key);
   }));
   programs_[program.get()] = program;

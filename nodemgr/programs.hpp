@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nodemgr/acceptor.hpp"
+#include "nodemgr/pool_counter.hpp"
 #include "nodemgr/program.hpp"
 #include "supersockets/broker/broker.hpp"
 
@@ -24,6 +25,7 @@ class Programs {
   void announce_members();
   void wake_interface_keepers();
   [[nodiscard]] local::InterfaceState interface() const { return {node_.settings.ip, interface_}; }
+  [[nodiscard]] PoolCounter& pool() { return pool_; }
   [[nodiscard]] bool any_follows(NodeId node) const;
 
   void show(local::Management management) { management_ = std::move(management); }
@@ -58,6 +60,7 @@ class Programs {
   std::optional<local::Management> management_;
   std::optional<local::InterfaceStatus> interface_;
   const Program* interface_keeper_ = nullptr;
+  PoolCounter pool_;
   std::vector<std::function<void()>> on_counted_;
   std::size_t counts_awaited_ = 0;
   os::EventLoop::Watch count_deadline_;

@@ -66,6 +66,32 @@ void describe_interface(const local::InterfaceStatus& status, proto::InterfaceSt
   copy_counts(status.counts.drops, *report.mutable_drops());
 }
 
+void describe_pool(const local::PoolStatus& status, proto::PoolStatus& report) {
+  report.set_pid(static_cast<std::uint32_t>(status.pid));
+  report.set_problem(control::printable(status.problem));
+  for (const local::DeviceStatus& device : status.devices) {
+    proto::DeviceStatus& entry = *report.add_devices();
+    entry.set_index(device.index);
+    entry.set_name(control::printable(device.name));
+    entry.set_vendor(control::printable(device.vendor));
+    entry.set_platform(control::printable(device.platform));
+    entry.set_type(control::printable(device.type));
+    entry.set_memory_bytes(device.memory);
+    if (device.borrower) {
+      entry.set_borrower(*device.borrower);
+    }
+    entry.set_busy(device.is_busy);
+    entry.set_waiting(device.waiting);
+    entry.set_busy_ns(device.busy_nanoseconds);
+    copy_counts(device.outcomes, *entry.mutable_outcomes());
+  }
+  for (const local::DeviceUse& use : status.users) {
+    proto::DeviceUse& entry = *report.add_users();
+    entry.set_uid(use.uid);
+    entry.set_device_ns(use.nanoseconds);
+  }
+}
+
 void describe_adapter(const local::AdapterStatus& adapter, proto::AdapterStatus& report) {
   report.set_fabric(adapter.fabric);
   report.set_device(adapter.device);
@@ -94,6 +120,9 @@ void Reporter::describe(Node& node, proto::NodeStatus& report) {
   describe_sockets(node.programs().broker().summary(), *report.mutable_sockets());
   if (const auto interface = node.programs().interface().status) {
     describe_interface(*interface, *report.mutable_ip());
+  }
+  if (const local::PoolStatus* const pool = node.programs().pool().status()) {
+    describe_pool(*pool, *report.mutable_pool());
   }
   for (std::uint32_t index = 0; index < status.adapters.size(); ++index) {
     proto::AdapterStatus& adapter = *report.add_adapters();

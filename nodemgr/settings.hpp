@@ -58,6 +58,7 @@ struct Settings {
   std::optional<std::uint64_t> user_quota;
   local::SetSockets sockets;
   local::IpSettings ip;
+  local::PoolPlan pool;
   Limits limits;  ///< Node::start() fills in those on memory.
 };
 

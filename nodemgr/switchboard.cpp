@@ -188,8 +188,10 @@ Result<std::string> Switchboard::put_through(const Call& call, Entry& entry, Ada
                                    : memory_to_serve(entry, adapter);
   std::string reply = TRY(
       adapter.answer(ticket, two_way ? Grant{inbox, Access::read_write} : grant_of(entry, call)));
-  entry.tell_holders(
-      local::Incoming{.end = {call.from, std::move(ticket), inbox}, .greeting = call.greeting});
+  entry.tell_holders(local::Incoming{.end = {call.from, std::move(ticket), inbox},
+                                     .greeting = call.greeting,
+                                     .uid = call.user.uid,
+                                     .gid = call.user.gid});
   return reply;
 }
 

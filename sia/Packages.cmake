@@ -110,8 +110,8 @@ set(daemons dis_networkmgr.service)
 porpoise_debian_scripts(management daemon postinst prerm postrm)
 porpoise_debian_scripts(dkms dkms postinst prerm)
 file(CONFIGURE OUTPUT ${made}/triggers CONTENT "activate-noawait ldconfig\n")
-file(CONFIGURE OUTPUT ${made}/shlibs
-     CONTENT "libsisci ${PROJECT_VERSION_MAJOR} porpoise (>= ${PROJECT_VERSION})\n")
+set(provider "${PROJECT_VERSION_MAJOR} porpoise (>= ${PROJECT_VERSION})")
+file(CONFIGURE OUTPUT ${made}/shlibs CONTENT "libporpoise_accel ${provider}\nlibsisci ${provider}\n")
 list(APPEND CPACK_DEBIAN_RUNTIME_PACKAGE_CONTROL_EXTRA ${made}/triggers ${made}/shlibs)
 
 # ---- RPM

@@ -1,5 +1,8 @@
 #include "networkmgr/admin/client.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <sstream>
 
 #include "control/files.hpp"
@@ -7,6 +10,7 @@
 #include "control/rpc/tls.hpp"
 #include "control/text.hpp"
 #include "networkmgr/admin/protocol.hpp"
+#include "networkmgr/config/manifest.hpp"
 #include "proto/network.grpc.pb.h"
 #include "sisci/os/failure.hpp"
 
@@ -20,6 +24,41 @@ std::string printable_lines(const std::string& text) {
     shown += (shown.empty() ? "" : "\n") + control::printable(line);
   }
   return shown;
+}
+
+Result<os::Fd> open_code(const std::filesystem::path& file) {
+  os::Fd code(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (!code || ::fstat(code.get(), &status) != 0) {
+    return fail_errno(errno, "read {}, which the manifest names", file.native());
+  }
+  if (!S_ISREG(status.st_mode)) {
+    return fail(Errc::invalid_argument, "{} is not an ordinary file", file.native());
+  }
+  if (static_cast<std::size_t>(status.st_size) > accel::kLargestCode) {
+    return fail(Errc::limit_reached, "{} is larger than the limit of {}", file.native(),
+                size_text(accel::kLargestCode));
+  }
+  return code;
+}
+
+/// It stops early if the manager has refused.
+Result<> send_parts(const std::string& manifest, const os::Fd& code,
+                    grpc::ClientWriter<proto::PackagePart>& writer) {
+  constexpr std::size_t kPartBytes = std::size_t{512} << 10;
+  proto::PackagePart part;
+  for (part.set_manifest(manifest); writer.Write(part) && !part.last();) {
+    part.clear_manifest();
+    std::string& bytes = *part.mutable_code();
+    bytes.resize(kPartBytes);
+    const ssize_t size = ::read(code.get(), bytes.data(), bytes.size());
+    if (size < 0) {
+      return fail_errno(errno, "read the package's code");
+    }
+    bytes.resize(static_cast<std::size_t>(size));
+    part.set_last(size == 0);
+  }
+  return {};
 }
 
 class GrpcAdminClient final : public AdminClient {
@@ -41,7 +80,31 @@ class GrpcAdminClient final : public AdminClient {
     return fail(Errc::not_supported, "the network manager has no method {}", method);
   }
 
+  Result<Json> install(const std::filesystem::path& manifest_file) override {
+    constexpr std::chrono::minutes kPatience{10};
+    const std::string text = TRY(control::read_file(manifest_file, accel::kLargestManifest));
+    const accel::Manifest manifest = TRY(parse_manifest(text, manifest_file));
+    const os::Fd code = TRY(open_code(manifest_file.parent_path() / manifest.file));
+    grpc::ClientContext context;
+    proto::Change reply;
+    const auto writer = prepare(context, kPatience).InstallPackage(&context, &reply);
+    const Result<> sent = send_parts(text, code, *writer);
+    writer->WritesDone();
+    const grpc::Status status = writer->Finish();
+    TRY(sent);
+    return status.ok() ? Result<Json>(control::to_json(reply)) : failure_for(status, kPatience);
+  }
+
  private:
+  proto::Admin::Stub& prepare(grpc::ClientContext& context, std::chrono::milliseconds patience) {
+    if (!stub_) {
+      stub_ = proto::Admin::NewStub(dial_());
+    }
+    context.AddMetadata(kVersionMetadata, kAdminVersion);
+    context.set_deadline(std::chrono::system_clock::now() + patience);
+    return *stub_;
+  }
+
   template <class Request, class Reply>
   Result<Json> invoke(grpc::Status (proto::Admin::Stub::*method)(grpc::ClientContext*,
                                                                  const Request&, Reply*),
@@ -51,14 +114,9 @@ class GrpcAdminClient final : public AdminClient {
     if (request.ByteSizeLong() > kLargestRequest) {
       return fail(Errc::limit_reached, "a request may have at most {}", size_text(kLargestRequest));
     }
-    if (!stub_) {
-      stub_ = proto::Admin::NewStub(dial_());
-    }
     grpc::ClientContext context;
-    context.AddMetadata(kVersionMetadata, kAdminVersion);
-    context.set_deadline(std::chrono::system_clock::now() + patience);
     Reply reply;
-    const grpc::Status status = (*stub_.*method)(&context, request, &reply);
+    const grpc::Status status = (prepare(context, patience).*method)(&context, request, &reply);
     return status.ok() ? Result<Json>(control::to_json(reply)) : failure_for(status, patience);
   }
 

@@ -22,6 +22,9 @@ class AdminClient {
   /// `no_node_manager` if the network manager cannot be reached.
   virtual Result<Json> call(std::string_view method, const Json& request,
                             std::chrono::milliseconds patience) = 0;
+
+  /// Sends a package's manifest, and the code that it names. Returns a Change.
+  virtual Result<Json> install(const std::filesystem::path& manifest_file) = 0;
 };
 
 struct NewCluster {

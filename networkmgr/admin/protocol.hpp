@@ -10,7 +10,8 @@ constexpr int kLargestRequest = (1 << 20) + 8192;
 
 }  // namespace porpoise::networkmgr
 
-/// Each method, its request, its reply, and the function of Desk that answers it.
+/// Each method but InstallPackage, its request, its reply, and the function of Desk that answers
+/// it.
 #define PORPOISE_ADMIN_METHODS(EACH)                    \
   EACH(GetStatus, StatusRequest, ClusterStatus, status) \
   EACH(ListEvents, EventsRequest, EventList, events)    \
@@ -21,4 +22,7 @@ constexpr int kLargestRequest = (1 << 20) + 8192;
   EACH(ReplaceNode, NodeRequest, Change, replace_node)  \
   EACH(RenewCertificates, NodeRequest, Change, renew)   \
   EACH(SetLink, LinkRequest, Change, set_link)          \
-  EACH(TestLink, TestRequest, TestResult, test_link)
+  EACH(TestLink, TestRequest, TestResult, test_link)    \
+  EACH(LendDevices, LendRequest, Change, lend)          \
+  EACH(WithdrawDevices, LendRequest, Change, withdraw)  \
+  EACH(RemovePackage, PackageRequest, Change, remove_package)

@@ -60,25 +60,6 @@ void print_bundles(const Json& bundles) {
       table.text());
 }
 
-/// `act` returns a Change.
-void set_change_action(CLI::App& command, std::function<Result<Json>()> act) {
-  set_reporting_action(command, [act = std::move(act)](bool as_json) -> Result<int> {
-    const Json change = TRY(act());
-    if (as_json) {
-      print_json(change);
-      return 0;
-    }
-    for (const std::string text : change.at("changes")) {
-      fmt::print("{}\n", text.starts_with('/') ? text : sentence(text));
-    }
-    if (change.at("changes").empty()) {
-      fmt::print("Nothing has changed.\n");
-    }
-    print_bundles(change.at("bundles"));
-    return 0;
-  });
-}
-
 std::string this_host() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   ::gethostname(name.data(), HOST_NAME_MAX);
@@ -237,6 +218,24 @@ void add_backup_commands(CLI::App& app) {
 }
 
 }  // namespace
+
+void set_change_action(CLI::App& command, std::function<Result<Json>()> act) {
+  set_reporting_action(command, [act = std::move(act)](bool as_json) -> Result<int> {
+    const Json change = TRY(act());
+    if (as_json) {
+      print_json(change);
+      return 0;
+    }
+    for (const std::string text : change.at("changes")) {
+      fmt::print("{}\n", text.starts_with('/') ? text : sentence(text));
+    }
+    if (change.at("changes").empty()) {
+      fmt::print("Nothing has changed.\n");
+    }
+    print_bundles(change.at("bundles"));
+    return 0;
+  });
+}
 
 void add_admin_commands(CLI::App& app) {
   add_config_commands(app);

@@ -7,6 +7,7 @@
 #include <porpoise/error.hpp>
 #include <span>
 
+#include "networkmgr/cli/output.hpp"
 #include "sisci/os/parse.hpp"
 
 namespace porpoise::cli {
@@ -16,6 +17,9 @@ void set_action(CLI::App& command, std::function<Result<int>()> action);
 
 /// The same, and gives it --json, with which an error is printed as JSON too.
 void set_reporting_action(CLI::App& command, std::function<Result<int>(bool as_json)> action);
+
+/// The same for an action that returns a Change of proto/network.proto, which is then printed.
+void set_change_action(CLI::App& command, std::function<Result<Json>()> act);
 
 /// An option that `parse` turns into `value`, or into a usage error.
 template <class Value, class Parse>
@@ -53,6 +57,8 @@ void add_segments_command(CLI::App& app);
 void add_sockets_command(CLI::App& app);
 void add_service_commands(CLI::App& sockets);
 void add_ip_command(CLI::App& app);
+void add_accel_commands(CLI::App& app);
+void add_accel_admin_commands(CLI::App& accel);
 void add_adapters_command(CLI::App& app);
 void add_modules_command(CLI::App& app);
 void add_link_commands(CLI::App& app);

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "control/files.hpp"
+#include "control/installation.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/doorbell.hpp"
 #include "sisci/os/failure.hpp"
@@ -73,7 +74,7 @@ Result<LocalManager> LocalManager::start(const Path& runtime_dir,
     }
     manager.process_.emplace(TRY(StartingManager::spawn(
         "the network manager",
-        {bin_dir() / "dis_networkmgr", "--config-dir", dir, "--runtime-dir", runtime_dir},
+        {control::own_dir() / "dis_networkmgr", "--config-dir", dir, "--runtime-dir", runtime_dir},
         dir / "log")));
     TRY(manager.process_->wait_until([&] { return ask().has_value(); }));
   }

@@ -58,6 +58,7 @@ void add_commands(CLI::App& app, std::optional<std::span<char*>> program) {
   add_segments_command(app);
   add_sockets_command(app);
   add_ip_command(app);
+  add_accel_commands(app);
   add_adapters_command(app);
   add_modules_command(app);
   add_link_commands(app);

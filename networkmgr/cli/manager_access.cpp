@@ -3,23 +3,17 @@
 #include <dlfcn.h>
 
 #include "control/files.hpp"
+#include "control/installation.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/release.hpp"
 
 namespace porpoise::cli {
 
-std::filesystem::path bin_dir() {
-  std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
-}
-
-std::filesystem::path lib_dir() { return (bin_dir() / PORPOISE_BIN_TO_LIB).lexically_normal(); }
-
 Result<const AdminKit*> admin_kit() {
   // Its own log would repeat our errors, in its own words.
   ::setenv("GRPC_VERBOSITY", "NONE", 0);
-  const std::filesystem::path file = lib_dir() / "porpoise/admin.so";
+  const std::filesystem::path file = control::lib_dir() / "porpoise/admin.so";
   void* const library = ::dlopen(file.c_str(), RTLD_LAZY | RTLD_NODELETE);
   void* const entry = library != nullptr ? ::dlsym(library, "porpoise_admin_kit") : nullptr;
   if (entry == nullptr) {

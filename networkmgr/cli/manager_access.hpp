@@ -9,10 +9,6 @@ using networkmgr::AdminClient;
 using networkmgr::AdminKit;
 using networkmgr::Json;
 
-/// Where this program's fellows are installed.
-std::filesystem::path bin_dir();
-std::filesystem::path lib_dir();
-
 Result<const AdminKit*> admin_kit();
 
 /// By its socket if it is on this host, or else by TLS. `not_found` if this user has neither way.

@@ -7,8 +7,8 @@
 #include <fstream>
 #include <thread>
 
+#include "control/installation.hpp"
 #include "control/spawn.hpp"
-#include "networkmgr/cli/manager_access.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
 
@@ -78,7 +78,7 @@ Result<bool> manager_lives(const fs::path& dir, NodeId node) {
 
 Result<StartingManager> spawn_node_manager(const fs::path& dir, NodeId node,
                                            std::vector<std::string> arguments, int lifeline) {
-  arguments.insert(arguments.begin(), {bin_dir() / "dis_nodemgr", "--runtime-dir", dir});
+  arguments.insert(arguments.begin(), {control::own_dir() / "dis_nodemgr", "--runtime-dir", dir});
   if (lifeline >= 0) {
     arguments.emplace_back("--temporary");
   }

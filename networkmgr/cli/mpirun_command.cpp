@@ -8,6 +8,7 @@
 #include <set>
 
 #include "control/files.hpp"
+#include "control/installation.hpp"
 #include "networkmgr/cli/become.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/manager_access.hpp"
@@ -44,7 +45,7 @@ Nodes chosen_nodes(const std::optional<Nodes>& wanted, const Nodes& among) {
 }
 
 Result<std::filesystem::path> provider_dir() {
-  const std::filesystem::path file = lib_dir() / "libfabric/libporpoise-fi.so";
+  const std::filesystem::path file = control::lib_dir() / "libfabric/libporpoise-fi.so";
   if (!control::exists(file)) {
     return fail(Errc::not_found, "{} is missing; build Porpoise with libfabric-dev installed",
                 file.native());
@@ -140,10 +141,10 @@ Result<std::string> host_list(const std::vector<std::string>& hosts) {
 }
 
 std::string rank_starter(const std::optional<Nodes>& wanted) {
-  std::string starter = bin_dir() / "porpoise";
+  std::string starter = control::own_dir() / "porpoise";
   // mpirun splits the command at spaces, with no way to quote one.
   if (starter.find(' ') != std::string::npos) {
-    put_first("PATH", bin_dir());
+    put_first("PATH", control::own_dir());
     starter = "porpoise";
   }
   starter += " mpirun --as-rank";

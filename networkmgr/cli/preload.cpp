@@ -1,13 +1,13 @@
 #include "networkmgr/cli/preload.hpp"
 
 #include "control/files.hpp"
-#include "networkmgr/cli/manager_access.hpp"
+#include "control/installation.hpp"
 #include "networkmgr/cli/socket_programs.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::cli {
 
-std::filesystem::path preload_library() { return lib_dir() / kPreloadFile; }
+std::filesystem::path preload_library() { return control::lib_dir() / kPreloadFile; }
 
 Result<Variables> preload_variables(const std::function<std::string(const char*)>& present) {
   const std::filesystem::path library = preload_library();

@@ -3,8 +3,7 @@
 #include <set>
 
 #include "netif/addressing.hpp"
-#include "networkmgr/config/nesting.hpp"
-#include "networkmgr/config/reader.hpp"
+#include "networkmgr/config/values.hpp"
 #include "sisci/os/parse.hpp"
 #include "supersockets/broker/rules.hpp"
 
@@ -21,52 +20,7 @@ constexpr std::size_t kMostCablesOfANode = 64;
 
 // ---- Values.
 
-Result<std::string> as_text(const toml::node& node) {
-  if (!node.is_string()) {
-    return fail(Errc::invalid_argument, "this must be text; put it in quotes");
-  }
-  return node.as_string()->get();
-}
-
-Result<std::string> as_line(const toml::node& node, std::size_t limit) {
-  std::string text = TRY(as_text(node));
-  if (text.size() > limit || control::printable(text, limit) != text) {
-    return fail(Errc::invalid_argument,
-                "this may have at most {} bytes, and no control character; write a short line",
-                limit);
-  }
-  return text;
-}
-
 Result<std::string> as_name(const toml::node& node) { return as_line(node, kLongestName); }
-
-template <class Number>
-auto as_number(std::int64_t lowest, std::int64_t highest) {
-  return [=](const toml::node& node) -> Result<Number> {
-    const std::optional<std::int64_t> value = node.value_exact<std::int64_t>();
-    if (!value || *value < lowest || *value > highest) {
-      return fail(Errc::invalid_argument, "write a whole number from {} to {}, without quotes",
-                  lowest, highest);
-    }
-    return Number(*value);
-  };
-}
-
-template <class Keyword>
-auto as_keyword(std::span<const std::string_view> names) {
-  return [names](const toml::node& node) -> Result<Keyword> {
-    const std::string word = control::lower_case(TRY(as_text(node)));
-    std::string choices;
-    for (const std::string_view& name : names) {
-      if (name == word) {
-        return static_cast<Keyword>(&name - names.data());
-      }
-      choices += fmt::format("{}\"{}\"", choices.empty() ? "" : ", ", name);
-    }
-    return fail(Errc::invalid_argument, "\"{}\" is not known; write one of {}",
-                control::printable(word, 40), choices);
-  };
-}
 
 Result<bool> as_switch(const toml::node& node) {
   if (!node.is_boolean()) {
@@ -224,22 +178,9 @@ class ConfigReader {
   explicit ConfigReader(const std::string& file) : mistakes_(file) {}
 
   Result<Config> read(std::string_view text) {
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-      mistakes_.add(1, "the file is in UTF-16; save it as UTF-8");
-      return Failure(mistakes_.verdict().error());
-    }
-    if (const auto line = line_of_excess_dot(text)) {
-      mistakes_.add(*line, fmt::format("keys and numbers have more than {} dots by here; put hosts "
-                                       "and addresses in quotes",
-                                       kMostDots));
-      return Failure(mistakes_.verdict().error());
-    }
-    try {
-      read_root(toml::parse(text));
-    } catch (const toml::parse_error& error) {
-      mistakes_.add(error.source().begin.line,
-                    fmt::format("{}; mend the TOML at column {}", error.description(),
-                                error.source().begin.column));
+    const std::optional<toml::table> root = parse_toml(text, mistakes_);
+    if (root && has_version(*root, "version", kConfigVersion, mistakes_)) {
+      read_root(*root);
     }
     TRY(mistakes_.verdict());
     return std::move(config_);
@@ -247,10 +188,6 @@ class ConfigReader {
 
  private:
   void read_root(const toml::table& root) {
-    if (const toml::node* version = root.get("version");
-        version == nullptr || version->value_exact<std::int64_t>() != kConfigVersion) {
-      return refuse_version(version);
-    }
     TableReader top(&root, "the top of the file", mistakes_);
     top.find("version");
     read_cluster(top.table("cluster"));
@@ -307,19 +244,6 @@ class ConfigReader {
                   nodemgr::kMostEthernets);
     }
     return {};
-  }
-
-  void refuse_version(const toml::node* version) {
-    if (version == nullptr || !version->is_integer()) {
-      return mistakes_.add(version != nullptr ? line_of(*version) : 1,
-                           fmt::format("the format's version is missing; begin the file with "
-                                       "version = {}",
-                                       kConfigVersion));
-    }
-    mistakes_.add(line_of(*version),
-                  fmt::format("the file has version {}, and this release reads version {}; "
-                              "upgrade Porpoise",
-                              version->as_integer()->get(), kConfigVersion));
   }
 
   void read_cluster(TableReader table) {

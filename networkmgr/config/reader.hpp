@@ -19,6 +19,8 @@ class Mistakes {
     by_line_.emplace(std::max<std::size_t>(line, 1), control::printable(text, 300));
   }
 
+  [[nodiscard]] std::size_t count() const { return by_line_.size(); }
+
   [[nodiscard]] Result<> verdict() const {
     constexpr std::size_t kMostShown = 8;
     std::string lines;
@@ -114,7 +116,7 @@ class TableReader {
     std::vector<const toml::table*> all;
     for (const toml::node& each : *node->as_array()) {
       if (all.size() == limit) {
-        mistakes_.add(line_of(each), fmt::format("a cluster has at most {} of [[{}]]; remove the "
+        mistakes_.add(line_of(each), fmt::format("there may be at most {} of [[{}]]; remove the "
                                                  "rest",
                                                  limit, key));
         break;

@@ -38,14 +38,24 @@ Result<proto::Change> Desk::change(Edit edit) {
   return made;
 }
 
+template <class Edit>
+Result<proto::Change> Desk::change_pool(Edit edit) {
+  proto::Change made = TRY(change(edit));
+  std::ignore = poll_nodes(false);  // The change stands, and a node that is late gets it later.
+  return made;
+}
+
+Result<> Desk::poll_nodes(bool count_traffic) {
+  TRY(await<bool>(
+      [&](auto done) { monitor_.roster().poll_all(count_traffic, [done] { done(true); }); }));
+  return {};
+}
+
 Result<proto::ClusterStatus> Desk::status(const proto::StatusRequest& request) {
-  if (request.fresh()) {
-    TRY(await<bool>([&](auto done) {
-      monitor_.roster().poll_all(request.count_traffic(), [done] { done(true); });
-    }));
-  }
+  TRY(request.fresh() ? poll_nodes(request.count_traffic()) : Result<>());
   const auto lock = loop_.lock();
   proto::ClusterStatus status = monitor_.look();
+  registry_.shelf().list(Shelf::Detail::full, *status.mutable_packages());
   for (proto::NodeStatus& node : *status.mutable_nodes()) {
     for (proto::AdapterStatus& adapter : *node.mutable_adapters()) {
       if (!request.with_neighbours()) {
@@ -87,6 +97,33 @@ Result<proto::Change> Desk::replace_node(const proto::NodeRequest& request) {
 
 Result<proto::Change> Desk::renew(const proto::NodeRequest& request) {
   return change([&] { return registry_.renew(request.node()); });
+}
+
+Result<proto::Change> Desk::lend(const proto::LendRequest& request) {
+  return change_pool([&] { return registry_.lend(Loan::begins, request); });
+}
+
+Result<proto::Change> Desk::withdraw(const proto::LendRequest& request) {
+  return change_pool([&] { return registry_.lend(Loan::ends, request); });
+}
+
+Result<proto::Change> Desk::install(const std::function<bool(proto::PackagePart&)>& next_part) {
+  std::unique_ptr<Delivery> delivery;
+  for (proto::PackagePart part; !part.last();) {
+    if (!next_part(part)) {
+      return fail(Errc::cancelled, "the package did not come whole");
+    }
+    if (!delivery) {
+      delivery = TRY(Delivery::begin(registry_.dir(), part.manifest()));
+    }
+    TRY(delivery->add_code(part.code()));
+  }
+  TRY(delivery->finish());
+  return change_pool([&] { return registry_.shelf().install(*delivery); });
+}
+
+Result<proto::Change> Desk::remove_package(const proto::PackageRequest& request) {
+  return change_pool([&] { return registry_.shelf().remove(request); });
 }
 
 Result<proto::Outcome> Desk::order(std::uint32_t node, const proto::ToNode& order,

@@ -31,12 +31,22 @@ class Desk {
   Result<proto::Change> set_link(const proto::LinkRequest& request);
   Result<proto::TestResult> test_link(const proto::TestRequest& request);
 
+  // These return once the nodes know.
+  Result<proto::Change> lend(const proto::LendRequest& request);
+  Result<proto::Change> withdraw(const proto::LendRequest& request);
+  /// `next_part` is false if there is none.
+  Result<proto::Change> install(const std::function<bool(proto::PackagePart&)>& next_part);
+  Result<proto::Change> remove_package(const proto::PackageRequest& request);
+
   /// For when the loop has stopped: calls that wait for it give up.
   void set_closing(bool is_closing) { is_closing_ = is_closing; }
 
  private:
   template <class Edit>
   Result<proto::Change> change(Edit edit);
+  template <class Edit>
+  Result<proto::Change> change_pool(Edit edit);
+  Result<> poll_nodes(bool count_traffic);
   template <class Value, class Start>
   Result<Value> await(Start start);
   Result<proto::Outcome> order(std::uint32_t node, const proto::ToNode& order,

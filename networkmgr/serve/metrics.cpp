@@ -106,6 +106,30 @@ void add_use_metrics(const proto::NodeStatus& status, const Labels& node, Famili
   }
 }
 
+void add_pool_metrics(const proto::PoolStatus& pool, const Labels& node, Families& out) {
+  const auto seconds = [](std::uint64_t nanoseconds) {
+    return static_cast<double>(nanoseconds) / 1e9;
+  };
+  for (const proto::DeviceStatus& device : pool.devices()) {
+    const Labels id = with(node, "device", std::to_string(device.index()));
+    out.add("accel_device_info", "A lent device's name and type.",
+            with(with(id, "name", device.name()), "type", device.type()), 1);
+    out.add("accel_device_borrowed", "Whether one user has the device alone.", id,
+            device.has_borrower());
+    out.add("accel_device_busy_seconds_total", "Time that the device has loaded and run kernels.",
+            id, seconds(device.busy_ns()));
+    out.add("accel_requests_waiting", "Requests that wait for the device.", id, device.waiting());
+    for (const auto& [outcome, count] : device.outcomes()) {
+      out.add("accel_requests_total", "Requests that have ended, by outcome.",
+              with(id, "outcome", outcome), count);
+    }
+  }
+  for (const proto::DeviceUse& use : pool.users()) {
+    out.add("accel_user_seconds_total", "Time that a user has had of the node's devices.",
+            with(node, "uid", std::to_string(use.uid())), seconds(use.device_ns()));
+  }
+}
+
 void add_link_metrics(const proto::Link& link, Families& out) {
   const Labels labels{{"node", std::to_string(link.node())},
                       {"adapter", std::to_string(link.adapter())},
@@ -140,6 +164,10 @@ std::string metrics_of(const proto::ClusterStatus& status) {
     out.add("certificate_expiry_timestamp_seconds", "When a certificate ends.",
             {{"name", certificate.name()}}, certificate.expires());
   }
+  for (const proto::Package& package : status.packages()) {
+    out.add("accel_package_info", "An installed accelerator package.",
+            {{"name", package.name()}, {"version", package.version()}}, 1);
+  }
   for (const proto::NodeStatus& node : status.nodes()) {
     const Labels id{{"node", std::to_string(node.node())}};
     out.add(
@@ -149,6 +177,7 @@ std::string metrics_of(const proto::ClusterStatus& status) {
     out.add("node_up", "Whether the node manager runs and is reached.", id, node.running());
     if (node.running()) {
       add_use_metrics(node, id, out);
+      add_pool_metrics(node.pool(), id, out);
       for (const proto::AdapterStatus& adapter : node.adapters()) {
         add_adapter_metrics(adapter, id, out);
       }

@@ -84,6 +84,13 @@ class AdminService final : public proto::Admin::Service {
   PORPOISE_ADMIN_METHODS(PORPOISE_SERVE)
 #undef PORPOISE_SERVE
 
+  grpc::Status InstallPackage(grpc::ServerContext* context,
+                              grpc::ServerReader<proto::PackagePart>* parts,
+                              proto::Change* reply) override {
+    const auto next_part = [parts](proto::PackagePart& part) { return parts->Read(&part); };
+    return answer(serve(*context, [&] { return desk_.install(next_part); }), *reply);
+  }
+
  private:
   template <class Work>
   std::invoke_result_t<Work> serve(const grpc::ServerContext& context, Work work) {

@@ -95,6 +95,7 @@ proto::Assignment assignment_for(const Plan& plan, const proto::ManagerState& st
     member.set_node(other.node());
     member.set_address(address_of(plan, other.host()));
     member.set_key(other.key());
+    member.set_lent_devices(other.lent_devices());
   }
   return assignment;
 }

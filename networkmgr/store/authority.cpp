@@ -136,14 +136,4 @@ Result<std::string> Authority::renew(const std::string& certificate) const {
   return sign(old, signer, kCertificateDays);
 }
 
-std::string sha256_hex(std::string_view bytes) {
-  std::array<unsigned char, 32> digest{};
-  EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
-  std::string hex;
-  for (const unsigned char byte : digest) {
-    hex += fmt::format("{:02x}", byte);
-  }
-  return hex;
-}
-
 }  // namespace porpoise::networkmgr

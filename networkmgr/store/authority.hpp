@@ -31,6 +31,4 @@ class Authority {
   control::Credentials own_;
 };
 
-std::string sha256_hex(std::string_view bytes);
-
 }  // namespace porpoise::networkmgr

@@ -2,6 +2,7 @@
 
 #include "control/files.hpp"
 #include "control/json.hpp"
+#include "control/sha256.hpp"
 #include "control/text.hpp"
 #include "networkmgr/config/writer.hpp"
 #include "networkmgr/store/journal.hpp"
@@ -23,9 +24,9 @@ constexpr std::array kKeptFiles{"ca.key",    "ca.pem",    "manager.key", "manage
 std::string checksum_of(const proto::Backup& backup) {
   std::string all = backup.state().SerializeAsString();
   for (const char* name : kKeptFiles) {
-    all += backup.files().contains(name) ? sha256_hex(backup.files().at(name)) : "-";
+    all += backup.files().contains(name) ? control::sha256_hex(backup.files().at(name)) : "-";
   }
-  return sha256_hex(all);
+  return control::sha256_hex(all);
 }
 
 proto::Change saying(const std::string& text) {
@@ -145,8 +146,14 @@ Result<proto::Change> back_up(const fs::path& dir, const fs::path& file) {
   }
   backup.set_checksum(checksum_of(backup));
   TRY(control::replace_file(file, control::to_json_text(backup, 1), control::Secrecy::secret));
-  return saying(fmt::format("{} holds the cluster's {} nodes, its events and its authority's key",
-                            file.native(), backup.state().nodes_size()));
+  proto::Change change =
+      saying(fmt::format("{} holds the cluster's {} nodes, its events and its authority's key",
+                         file.native(), backup.state().nodes_size()));
+  if (std::error_code ignored; !fs::is_empty(dir / kPackagesDir, ignored) && !ignored) {
+    change.MergeFrom(saying(fmt::format("it holds no accelerator packages; copy {} too",
+                                        (dir / kPackagesDir).native())));
+  }
+  return change;
 }
 
 Result<proto::Change> restore(const fs::path& file, const fs::path& dir, bool force) {

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <optional>
 #include <porpoise/error.hpp>
 
 #include "proto/network.pb.h"

@@ -131,7 +131,9 @@ const proto::NodeRecord* Registry::record(NodeId node) const {
 }
 
 proto::Assignment Registry::assignment(NodeId node) const {
-  return assignment_for(plan_, state_, *record(node));
+  proto::Assignment assignment = assignment_for(plan_, state_, *record(node));
+  shelf_.list(Shelf::Detail::brief, *assignment.mutable_packages());
+  return assignment;
 }
 
 Result<NodeId> Registry::node_named(const std::string& name) const {
@@ -420,11 +422,23 @@ Result<proto::Change> Registry::renew(const std::string& name, std::int64_t dead
       note(fmt::format("the {}", role), expiries_[role] = TRY(control::expiry_of(renewed)));
     }
   }
-  if (next.change.changes().empty()) {
+  return commit_records(std::move(next));
+}
+
+Result<proto::Change> Registry::lend(Loan loan, const proto::LendRequest& request) {
+  const NodeId node = TRY(node_named(request.node()));
+  Draft next{.state = state_, .plan = plan_};
+  next.change =
+      TRY(change_loan(loan, request, next.state, *find_record(*next.state.mutable_nodes(), node)));
+  return commit_records(std::move(next));
+}
+
+Result<proto::Change> Registry::commit_records(Draft draft) {
+  if (draft.change.changes().empty()) {
     return proto::Change();
   }
   const std::string problem = problem_;
-  proto::Change change = TRY(commit(std::move(next), false));
+  proto::Change change = TRY(commit(std::move(draft), false));
   problem_ = problem;
   return change;
 }

@@ -4,7 +4,8 @@
 
 #include "networkmgr/config/plan.hpp"
 #include "networkmgr/store/authority.hpp"
-#include "proto/network.pb.h"
+#include "networkmgr/store/lenders.hpp"
+#include "networkmgr/store/shelf.hpp"
 
 namespace porpoise::networkmgr {
 
@@ -27,6 +28,7 @@ class Registry {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const proto::ManagerState& state() const { return state_; }
   [[nodiscard]] const std::string& problem() const { return problem_; }
+  [[nodiscard]] Shelf& shelf() { return shelf_; }
   /// What opening has changed.
   [[nodiscard]] const proto::Change& first_change() const { return first_change_; }
 
@@ -47,6 +49,7 @@ class Registry {
   Result<proto::Change> replace_node(const proto::NodeRequest& request);
   /// One node's certificate, or with no name all, as far as they expire before `deadline`.
   Result<proto::Change> renew(const std::string& name, std::int64_t deadline = INT64_MAX);
+  Result<proto::Change> lend(Loan loan, const proto::LendRequest& request);
 
   /// In memory, until the next change or save().
   void note_joined(NodeId node);
@@ -62,7 +65,8 @@ class Registry {
     bool replaces_a_node = false;
   };
 
-  Registry(std::filesystem::path dir, os::Fd lock) : dir_(std::move(dir)), lock_(std::move(lock)) {}
+  Registry(std::filesystem::path dir, os::Fd lock)
+      : dir_(std::move(dir)), lock_(std::move(lock)), shelf_(dir_) {}
 
   [[nodiscard]] std::filesystem::path config_file() const { return dir_ / kConfigFile; }
   [[nodiscard]] Result<NodeId> node_named(const std::string& name) const;
@@ -76,12 +80,15 @@ class Registry {
                       std::optional<NodeId> replaced = {});
   Result<> enrol(const NodeConfig& node, bool needs_new_key, Draft& draft);
   Result<proto::Change> commit(Draft draft, bool writes_config);
+  /// For a draft whose configuration is the one in force.
+  Result<proto::Change> commit_records(Draft draft);
 
   Result<> open_authority();
   Result<> write_folders(const Draft& draft) const;
 
   std::filesystem::path dir_;
   os::Fd lock_;
+  Shelf shelf_;
   std::optional<Authority> authority_;
   std::map<std::string, std::int64_t> expiries_;
   proto::ManagerState state_;

@@ -138,6 +138,12 @@ Findings Monitor::own_findings(const Sightings& sightings,
          "the last good configuration stays in force: " + problem.substr(0, problem.find('\n')),
          "mend the file, and run `porpoise config apply`"});
   }
+  for (const auto& [folder, problem] : registry_.shelf().problems()) {
+    findings.push_back({.cause = "bad_package",
+                        .text = fmt::format("{}/{} is passed over: {}", kPackagesDir, folder,
+                                            problem.substr(0, problem.find('\n'))),
+                        .cure = "install it again with `porpoise accel install`, or remove it"});
+  }
   if (!frontage_problem_.empty()) {
     findings.push_back({State::up,
                         "cannot_listen",

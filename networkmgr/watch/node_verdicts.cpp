@@ -309,6 +309,14 @@ void add_node_findings(const Plan& plan, NodeId node, const Sighting& sighting, 
   if (is_witness(condition)) {
     add_report_findings(plan, node, sighting, findings);
   }
+  if (const std::string& problem = sighting.report.pool().problem();
+      is_witness(condition) && !problem.empty()) {
+    findings.push_back(
+        {.cause = "cannot_lend",
+         .node = node,
+         .text = fmt::format("{} cannot lend devices: {}", plan.describe(node), problem),
+         .cure = "mend that, and run `porpoise accel withdraw` and `lend` for the node"});
+  }
   if (!sighting.rivalry.empty()) {
     findings.push_back(
         {State::degraded,

@@ -33,6 +33,16 @@ void clean(proto::NodeStatus& report) {
   clean_text(report.mutable_problem());
   clean_keys(*report.mutable_refusals());
   clean_keys(*report.mutable_sockets()->mutable_demotions());
+  if (report.has_pool()) {
+    clean_text(report.mutable_pool()->mutable_problem());
+    for (proto::DeviceStatus& device : *report.mutable_pool()->mutable_devices()) {
+      for (std::string* text : {device.mutable_name(), device.mutable_vendor(),
+                                device.mutable_platform(), device.mutable_type()}) {
+        clean_text(text);
+      }
+      clean_keys(*device.mutable_outcomes());
+    }
+  }
   for (std::uint32_t index = 0; proto::AdapterStatus & adapter : *report.mutable_adapters()) {
     adapter.set_adapter(index++);
     for (std::string* text :
@@ -157,6 +167,11 @@ void Roster::hear(NodeId node, proto::FromNode message) {
     if (!suspects.empty()) {
       on_news_(patience_.doubt);
     }
+  }
+  if (message.has_fetch()) {
+    proto::ToNode answer;
+    *answer.mutable_piece() = registry_.shelf().piece(message.fetch());
+    members_.at(node).line->send(std::move(answer));
   }
   if (const auto request = requests_.find(message.answers());
       request != requests_.end() && request->second.node == node) {

@@ -54,6 +54,10 @@ sci_error_t code_of(const Error& error) noexcept {
     case Errc::node_unreachable:  return SCI_ERR_NODE_NOT_RESPONDING;
     case Errc::version_mismatch:  return SCI_ERR_INCONSISTENT_VERSIONS;
     case Errc::not_supported:     return SCI_ERR_NOT_SUPPORTED;
+    case Errc::no_device:
+    case Errc::build_failed:
+    case Errc::kernel_failed:
+    case Errc::time_limit:
     case Errc::protocol_error:
     case Errc::system:            return SCI_ERR_SYSTEM;
   }

@@ -292,6 +292,10 @@ NodeId Channel::peer() const {
   return Handles::with(*this, [](ChannelCore& channel) { return channel.duplex().peer(); });
 }
 
+std::optional<User> Channel::caller() const {
+  return Handles::with(*this, [](ChannelCore& channel) { return channel.caller(); });
+}
+
 std::size_t Channel::max_message() const {
   return Handles::with(*this, [](ChannelCore& channel) { return channel.max_message(); });
 }

@@ -54,6 +54,7 @@ ChannelCore::ChannelCore(std::shared_ptr<SessionCore> session, const OpenPath& o
       sending_{ring::Waiter(duplex_.session().settings().spin), open.bells.room.value()},
       role_(role),
       secret_(open.greeting.secret),
+      caller_(open.caller),
       reception_(
           duplex_.session(),
           {.vet = [this](const Greeting& proposal) { return vet(proposal); },

@@ -34,6 +34,7 @@ class ChannelCore : public std::enable_shared_from_this<ChannelCore> {
 
   [[nodiscard]] Duplex& duplex() noexcept { return duplex_; }
   [[nodiscard]] std::size_t max_message() const noexcept { return max_message_; }
+  [[nodiscard]] std::optional<User> caller() const noexcept { return caller_; }
 
   /// Repeats `attempt`, a step in `direction`, while it says `wait` and time is left.
   template <class Attempt>
@@ -123,6 +124,7 @@ class ChannelCore : public std::enable_shared_from_this<ChannelCore> {
   Side sending_;
   const Role role_;
   const std::uint64_t secret_;
+  const std::optional<User> caller_;
   std::atomic<bool> closed_ = false;
   std::uint64_t highest_epoch_ = 0;  // Proposed by either end. Under the session's lock.
   Reception reception_;

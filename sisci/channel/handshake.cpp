@@ -149,7 +149,8 @@ Result<> Reception::accept(const local::Incoming& incoming,
 
   // Built apart, so that a failure leaves nothing behind.
   std::list<Pending> fresh;
-  fresh.push_back({OpenPath{std::move(path), shape, incoming.end.far, greeting, bells}});
+  fresh.push_back({OpenPath{std::move(path), shape, incoming.end.far, greeting, bells,
+                            User{incoming.uid, incoming.gid}}});
   fresh.back().watch = TRY(session_.loop().watch(
       connection->descriptor(), [this, pending = fresh.begin()] { on_readable(pending); }));
   pending_.splice(pending_.end(), fresh);

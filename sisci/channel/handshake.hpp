@@ -5,6 +5,7 @@
 #pragma once
 
 #include <list>
+#include <porpoise/channel.hpp>
 
 #include "sisci/ring/path.hpp"
 #include "sisci/session/session_core.hpp"
@@ -29,6 +30,7 @@ struct OpenPath {
   local::Far far;
   Greeting greeting;
   fabric::Doorbells bells;
+  std::optional<User> caller{};  ///< At the callee.
 };
 
 struct PathRequest {

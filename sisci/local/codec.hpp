@@ -8,6 +8,7 @@
 #include <cstring>
 #include <optional>
 #include <tuple>
+#include <variant>
 
 #include "sisci/os/unix_socket.hpp"
 
@@ -139,9 +140,26 @@ class Decoder {
     return get(value.owner) && get(value.group) && get(value.others) && get(value.group_id);
   }
 
+  /// The alternative of that number, if it is all that is left.
+  template <class Variant>
+  std::optional<Variant> last_alternative(std::size_t index) {
+    constexpr std::size_t kCount = std::variant_size_v<Variant>;
+    auto value = blank<Variant>(index, std::make_index_sequence<kCount>());
+    const bool is_good =
+        index < kCount && std::visit([this](auto& body) { return this->get(body); }, value);
+    return is_good && at_end() ? std::optional(std::move(value)) : std::nullopt;
+  }
+
   [[nodiscard]] bool at_end() const { return bytes_.empty() && fds_.empty(); }
 
  private:
+  template <class Variant, std::size_t... Index>
+  static Variant blank(std::size_t index, std::index_sequence<Index...> /*unused*/) {
+    Variant value;
+    ((Index == index ? void(value.template emplace<Index>()) : void()), ...);
+    return value;
+  }
+
   template <class T>
   bool get_at_most(T& value, T highest) {
     std::uint8_t raw = 0;

@@ -19,13 +19,6 @@ struct Header {
   auto fields() { return std::tie(magic, version, type, id); }
 };
 
-template <std::size_t... Index>
-Message blank_message(std::size_t type, std::index_sequence<Index...> /*unused*/) {
-  Message message;
-  ((Index == type ? void(message.emplace<Index>()) : void()), ...);
-  return message;
-}
-
 Result<Message> decode_body(const Header& header, Decoder& decoder) {
   constexpr std::size_t kTypes = std::variant_size_v<Message>;
   if (header.version != kVersion && header.type != kRefusalType) {
@@ -38,13 +31,13 @@ Result<Message> decode_body(const Header& header, Decoder& decoder) {
     return fail(Errc::protocol_error, "malformed message: there is no type {}; use libsisci",
                 header.type);
   }
-  Message message = blank_message(header.type, std::make_index_sequence<kTypes>());
-  if (!std::visit([&](auto& body) { return decoder.get(body); }, message) || !decoder.at_end()) {
+  std::optional<Message> message = decoder.last_alternative<Message>(header.type);
+  if (!message) {
     return fail(Errc::protocol_error,
                 "malformed message: its bytes or descriptors do not fit type {}; use libsisci",
                 header.type);
   }
-  return message;
+  return std::move(*message);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <variant>
 
+#include "sisci/local/pool.hpp"
 #include "sisci/os/region.hpp"
 #include "sisci/os/unix_socket.hpp"
 
@@ -18,6 +19,7 @@ constexpr std::size_t kMaxGreetingBytes = 256;
 constexpr std::uint32_t kFirstReservedPort = 0x7FFF'FF00;
 constexpr std::uint32_t kReservedPorts = 256;
 constexpr Port kInterfacePort{kFirstReservedPort};
+constexpr Port kWorkerPort{kFirstReservedPort + 1};
 
 /// How often those who have lost a manager try it again.
 constexpr std::chrono::milliseconds kRedialPeriod{100};
@@ -263,7 +265,9 @@ struct Incoming {
   EntryHandle handle{};
   ConnectionEnd end{};
   std::string greeting{};
-  auto fields() { return std::tie(handle, end, greeting); }
+  uid_t uid = UINT32_MAX;  ///< The caller's, unless the entry is a shared segment.
+  gid_t gid = UINT32_MAX;
+  auto fields() { return std::tie(handle, end, greeting, uid, gid); }
 };
 
 struct LinksChanged : Empty {};
@@ -293,12 +297,6 @@ struct ReportTraffic {
 };
 
 // ---- Administration. These need no Hello.
-
-struct NamedCount {
-  std::string name{};
-  std::uint64_t count = 0;
-  auto fields() { return std::tie(name, count); }
-};
 
 struct AdapterStatus {
   std::string fabric{};
@@ -414,6 +412,7 @@ struct SetLink {
   auto fields() { return std::tie(adapter, up); }
 };
 
+/// The manager also sends it, unasked, to its accelerator worker.
 struct Stop : Empty {
   using Reply = Done;
 };
@@ -542,13 +541,44 @@ struct GetInterface : Empty {
   using Reply = InterfaceState;
 };
 
+// ---- The accelerator pool.
+
+/// A PoolChanged follows, once, when the answer is out of date.
+struct GetPool : Empty {
+  using Reply = PoolPlan;
+};
+
+struct PoolChanged : Empty {};
+
+struct ReportPool {
+  using Reply = Done;
+  PoolStatus status{};
+  auto fields() { return std::tie(status); }
+};
+
+/// An empty one is the end.
+struct PackagePiece {
+  std::string bytes{};
+  auto fields() { return std::tie(bytes); }
+};
+
+/// For the worker: a piece of a package's manifest or code, from the network manager.
+struct FetchPackage {
+  using Reply = PackagePiece;
+  std::string checksum{};
+  bool is_code = false;
+  std::uint64_t offset = 0;
+  auto fields() { return std::tie(checksum, is_code, offset); }
+};
+
 using Message =
     std::variant<Refusal, Done, Hello, Welcome, Register, Registered, Allocate, Allocated, Update,
                  ReportUse, Unregister, Connect, ConnectionEnd, Probe, Follow, Incoming,
                  LinksChanged, PeerNews, GetStatus, Status, ListEntries, EntryPage, SetLink, Stop,
                  Share, Join, Joined, KeepEnd, DropEnd, GetSockets, SocketSummary, SetSockets,
                  ListSockets, SocketPage, Members, TrafficWanted, ReportTraffic, ListHosts,
-                 HostPage, IpSettings, ReportInterface, InterfaceState, GetInterface>;
+                 HostPage, IpSettings, ReportInterface, InterfaceState, GetInterface, GetPool,
+                 PoolPlan, PoolChanged, ReportPool, FetchPackage, PackagePiece>;
 
 template <class T>
 concept Request = requires {
@@ -569,8 +599,8 @@ os::Packet encode(RequestId id, Message message);
 Envelope decode(const os::Packet& packet);
 
 /// What `message` means as the answer to a request that wants a `Reply`.
-template <class Reply>
-Result<Reply> as_reply(Result<Message> message) {
+template <class Reply, class Variant>
+Result<Reply> reply_in(Result<Variant> message, const char* if_unfit) {
   if (!message) {
     return tl::unexpected(std::move(message.error()));
   }
@@ -580,8 +610,12 @@ Result<Reply> as_reply(Result<Message> message) {
   if (auto* refusal = std::get_if<Refusal>(&*message)) {
     return tl::unexpected(Error(refusal->code, std::move(refusal->message)));
   }
-  return tl::unexpected(
-      Error::fixed(Errc::protocol_error, "the node manager's reply does not fit the request"));
+  return tl::unexpected(Error::fixed(Errc::protocol_error, if_unfit));
+}
+
+template <class Reply>
+Result<Reply> as_reply(Result<Message> message) {
+  return reply_in<Reply>(std::move(message), "the node manager's reply does not fit the request");
 }
 
 }  // namespace porpoise::local

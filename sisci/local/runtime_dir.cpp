@@ -44,7 +44,8 @@ bool is_cluster_file(const fs::path& file) {
   if (node_of(file)) {
     return kind == ".sock" || kind == ".lock" || kind == ".log" || kind == ".grpc" ||
            kind == ".ssocks" || kind == ".ledger" || kind.starts_with(".shm") ||
-           kind.starts_with(".eth") || kind == os::SocketDirectory::kDraftExtension;
+           kind.starts_with(".eth") || kind.starts_with(".accel") ||
+           kind == os::SocketDirectory::kDraftExtension;
   }
   return file.filename() == kShapeFile ||
          (file.parent_path().filename() == kPeersDir && (kind == ".links" || kind == ".beats"));
@@ -131,7 +132,7 @@ void remove_cluster_files(const fs::path& dir) {
     for (fs::directory_iterator entry(place, ignored), end; entry != end;
          entry.increment(ignored)) {
       if (is_cluster_file(entry->path())) {
-        fs::remove(entry->path(), ignored);
+        fs::remove_all(entry->path(), ignored);
       }
     }
   }

@@ -131,6 +131,27 @@ function nodeRow(node, rateOf) {
     ...figures.map((figure) => html("td", {}, node.running ? `${figure}` : "")));
 }
 
+function deviceRow(node, device) {
+  const use = [device.busy ? "busy" : "idle",
+    ...("borrower" in device ? [`borrowed by user ${device.borrower}`] : [])].join(", ");
+  return html("tr", {}, html("td", {}, `${node.node}:${device.index}`),
+    html("td", {}, device.name), html("td", {}, device.type),
+    html("td", { class: node.running ? "good" : "bad" }, node.running ? use : "unknown"),
+    ...[device.waiting, device.outcomes.done ?? 0, `${(device.busy_ns / 1e9).toFixed(1)} s`]
+      .map((figure) => html("td", {}, node.running ? `${figure}` : "")));
+}
+
+function drawPool(status) {
+  const devices = status.nodes.flatMap(
+    (node) => (node.pool?.devices ?? []).map((device) => deviceRow(node, device)));
+  document.getElementById("pool").hidden = devices.length + status.packages.length === 0;
+  show("devices", ...devices);
+  show("packages", ...status.packages.map((each) => html("tr", {},
+    html("td", {}, `${each.name} `, html("span", { class: "faint" }, each.description)),
+    html("td", {}, each.version),
+    html("td", {}, each.kernels.map((signature) => signature.split("(")[0]).join(", ")))));
+}
+
 function draw(status, events) {
   const rateOf = measureRates(status);
   document.title = `${status.state}: ${status.name}`;
@@ -145,6 +166,7 @@ function draw(status, events) {
       html("div", { class: "faint" }, sentence(finding.cure)))));
   show("fabrics", ...status.fabrics.map((fabric) => drawFabric(status, fabric, rateOf)));
   show("nodes", ...status.nodes.map((node) => nodeRow(node, rateOf)));
+  drawPool(status);
   show("events", ...events.reverse().map((event) => html("tr", {},
     html("td", { class: "faint" }, new Date(event.time_ms).toLocaleString("sv")),
     html("td", { class: tone(event.kind === "state" ? event.cause : event.kind) }, event.kind),

@@ -44,6 +44,12 @@ struct ChannelPosition {
   AdapterNo adapter{};
 };
 
+/// As the kernel of the user's own node has told its node manager.
+struct User {
+  uid_t uid = 0;
+  gid_t gid = 0;
+};
+
 /// A direction of a channel. Either is also ready when a call on it would fail at once.
 enum class Ready : std::uint8_t {
   readable,  ///< A message, or the end, is there.
@@ -104,6 +110,8 @@ class PORPOISE_API Channel {
   [[nodiscard]] int descriptor(Ready what = Ready::readable) const;
 
   [[nodiscard]] NodeId peer() const;
+  /// Who connected. Only the end that a Listener has accepted knows.
+  [[nodiscard]] std::optional<User> caller() const;
   [[nodiscard]] std::size_t max_message() const;
 
  private:

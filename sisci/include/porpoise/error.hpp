@@ -38,6 +38,10 @@ enum class Errc : std::uint16_t {
   protocol_error = 22,     ///< The other side sent nonsense.
   not_supported = 23,      ///< The fabric cannot do this.
   system = 24,             ///< Another failure of the operating system.
+  no_device = 25,          ///< The pool has no device that can run the accelerator.
+  build_failed = 26,       ///< The device's driver would not load the package.
+  kernel_failed = 27,      ///< The accelerator crashed, or its driver reported a fault.
+  time_limit = 28,         ///< The accelerator ran for longer than its manifest allows.
 };
 
 /// The enumerator's name, such as "not_found".
@@ -66,7 +70,11 @@ constexpr std::string_view name(Errc code) noexcept {
                                          "version_mismatch",
                                          "protocol_error",
                                          "not_supported",
-                                         "system"};
+                                         "system",
+                                         "no_device",
+                                         "build_failed",
+                                         "kernel_failed",
+                                         "time_limit"};
   const auto index = static_cast<std::size_t>(code);
   return kNames[index < std::size(kNames) ? index : 0];
 }
