@@ -4,12 +4,12 @@ include(GoogleTest)
 # Test code is compiled far more often than it is hot.
 add_compile_options(-O1)
 
-# porpoise_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...])
+# porpoise_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...] [ENVIRONMENT NAME=VALUE])
 #
 # A GoogleTest program whose cases CTest runs one by one. It lands in tests/bin, from where the rig
 # finds the programs under test.
 function(porpoise_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ENVIRONMENT" "SOURCES;LIBRARIES;LABELS")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} porpoise_settings GTest::gmock_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
@@ -19,12 +19,13 @@ function(porpoise_test name)
   if(NOT labels)
     cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME labels)
   endif()
+  list(TRANSFORM arg_ENVIRONMENT PREPEND "ENVIRONMENT;")
   gtest_discover_tests(
     ${name}
     DISCOVERY_MODE PRE_TEST
     DISCOVERY_TIMEOUT 60
     NO_PRETTY_VALUES
-    PROPERTIES TIMEOUT 180 LABELS ${labels})
+    PROPERTIES TIMEOUT 180 LABELS ${labels} ${arg_ENVIRONMENT})
 endfunction()
 
 # porpoise_test_on_eth(NAME ENCAPSULATION [FILTER]) runs those cases again on local eth clusters.
@@ -52,6 +53,7 @@ add_subdirectory(nodemgr)
 add_subdirectory(supersockets)
 add_subdirectory(netif)
 add_subdirectory(provider)
+add_subdirectory(accel)
 add_subdirectory(chaos)
 add_subdirectory(fuzz)
 add_subdirectory(bench)

@@ -1,5 +1,6 @@
 // Listening, connecting and accepting.
 #include "tests/contract/contract.hpp"
+#include "tests/rig/needs.hpp"
 
 namespace porpoise::test {
 namespace {
@@ -38,6 +39,16 @@ TEST_P(Listeners, YieldChannelsInOrderWithWhatWasSentBeforeEvenByClientsThatLeft
     EXPECT_FAILS(receive(channel), Errc::closed);
   }
   EXPECT_FAILS(listener.accept(kMoment), Errc::timed_out);
+}
+
+TEST_P(Listeners, TellWhoHasConnected) {
+  NEEDS_ROOT();
+  auto listener = ok(Listener::create(near, kPort, {.permissions = Permissions::everyone()}));
+  const auto session = cluster.start(kFar, {}, {.user = User{61'001, 62'002}});
+  const auto client = dial(session);
+  const auto caller = ok(listener.accept(kPatience)).caller().value();
+  EXPECT_EQ(std::pair(caller.uid, caller.gid), std::pair(61'001U, 62'002U));
+  EXPECT_FALSE(client.call([](Channel& own) { return own.caller().has_value(); }));
 }
 
 TEST_P(Listeners, AgreeWithTheClientOnARoundedLimit) {

@@ -18,6 +18,7 @@ add_library(
   fuzz_targets STATIC
   ../rig/files.cpp
   target.cpp
+  targets/accelerators.cpp
   targets/channel_ring.cpp
   targets/configuration.cpp
   targets/datagram_ring.cpp
@@ -36,8 +37,8 @@ add_library(
   ${PROJECT_SOURCE_DIR}/sia/setup/agent/workshop.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/lead/addresses.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/wire.cpp)
-target_link_libraries(fuzz_targets PRIVATE fuzz_driver netif_formats networkmgr_store nodemgr_core porpoise_settings
-                                           porpoise_sim sisci_core sockets_broker)
+target_link_libraries(fuzz_targets PRIVATE accel_format fuzz_driver netif_formats networkmgr_store nodemgr_core
+                                           porpoise_settings porpoise_sim sisci_core sockets_broker)
 set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
 
 if(PORPOISE_SANITIZE MATCHES "fuzzer")

@@ -77,5 +77,7 @@ Target configuration();
 Target typed_values();
 Target saved_state();
 Target installer();
+Target accel_manifest();
+Target accel_messages();
 
 }  // namespace porpoise::fuzz

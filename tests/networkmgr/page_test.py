@@ -5,15 +5,18 @@ With PORPOISE_SCREENSHOTS set to a folder, it leaves pictures of the page there.
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import hosts
 
 URL = "http://127.0.0.1:3445/"
+MATH = Path(__file__).resolve().parents[2] / "examples/accel/math"
 NASTY = '<img src=x onerror="document.title=1"> \\ "q" & größer'
 
 
@@ -84,9 +87,35 @@ class Page(hosts.Case):
                   r'cluster_info\{name="<img src=x onerror=\\"document.title=1\\"> \\\\ ']
         for pattern in wanted:
             self.await_that(lambda: re.search("\nporpoise_" + pattern, fetch("metrics")), pattern)
+        self.assert_metrics_pass_promtool()
+
+    def assert_metrics_pass_promtool(self):
         checked = subprocess.run(["promtool", "check", "metrics"], input=fetch("metrics"),
                                  text=True, capture_output=True)
         self.assertEqual((checked.returncode, checked.stdout + checked.stderr), (0, ""))
+
+    def test_the_accelerator_pool_is_on_the_page_and_in_the_metrics(self):
+        self.need_programs("promtool")
+        self.assertRegex(self.render("no-pool"), r'id="pool" hidden')
+        package = shutil.copytree(MATH, self.home / "math") / "package.toml"
+        package.write_text(re.sub("description = .*", lambda _: f"description = '{NASTY}'",
+                                  package.read_text()))
+        self.porpoise("accel", "install", package)
+        self.porpoise("accel", "lend", "--node", 8)
+        self.porpoise("accel", "borrow")
+        self.run_to_end([hosts.BUILD / "examples/vector_add"])
+        for pattern in [r'requests_total\{node="8",device="0",outcome="done"\} 1',
+                        r'device_busy_seconds_total\{node="8",device="0"\} [\d.]*[1-9]',
+                        r'device_borrowed\{node="8",device="0"\} 1',
+                        r'user_seconds_total\{node="8",uid="0"\} [\d.]*[1-9]',
+                        r'package_info\{name="org.porpoise.math",version="1.0.0"\} 1']:
+            self.await_that(lambda: re.search("\nporpoise_accel_" + pattern, fetch("metrics")),
+                            pattern)
+        self.assert_metrics_pass_promtool()
+        page = self.render("pool")
+        self.assertRegex(page, r"<td>8:0</td>.*idle, borrowed by user 0</td><td>0</td><td>1</td>")
+        self.assertIn("<td>vector_add, matrix_multiply</td>", page)
+        self.assertNotRegex(page, '<img|id="pool" hidden')
 
     def test_it_is_read_only_and_on_loopback_until_it_is_told_otherwise(self):
         def is_reached():

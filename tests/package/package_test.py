@@ -36,6 +36,18 @@ class Package(InstalledTree):
                   f"-Wl,-rpath,{self.library.parent}", "-o", "hello")
         self.assert_says_hello("./hello")
 
+    def test_an_accelerator_program_builds_and_runs_with_no_opencl_of_its_own(self):
+        self.env["PKG_CONFIG_PATH"] = str(self.prefix / "lib/pkgconfig")
+        self.assertIn("-lporpoise_accel", self.call("pkg-config", "--libs", "porpoise-accel"))
+        self.call("cmake", "-S", HERE / "consumer", "-B", "add", "-G", "Ninja",
+                  f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        self.call("cmake", "--build", "add", "--target", "vector_add")
+        self.assertNotRegex(self.call("ldd", "add/vector_add"), "OpenCL|grpc|protobuf|not found")
+        self.start_cluster()
+        self.call(self.porpoise, "accel", "lend", "--node", "8")
+        self.call(self.porpoise, "accel", "install", ROOT / "examples/accel/math")
+        self.assertIn("correctly", self.call("add/vector_add"))
+
     def test_the_demo_runs_as_an_ordinary_user(self):
         drop_root = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
         self.call(*(drop_root if os.geteuid() == 0 else []), self.porpoise, "demo")

@@ -11,3 +11,8 @@ else()
 endif()
 add_executable(hello ../../../examples/hello.cpp)
 target_link_libraries(hello PRIVATE Porpoise::sisci)
+
+if(TARGET Porpoise::accel)
+  add_executable(vector_add EXCLUDE_FROM_ALL ../../../examples/accel/vector_add.cpp)
+  target_link_libraries(vector_add PRIVATE Porpoise::accel)
+endif()
