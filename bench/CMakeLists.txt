@@ -51,6 +51,10 @@ endforeach()
 if(PORPOISE_TESTS AND NOT PORPOISE_SANITIZE)
   add_executable(bench_growth growth/main.cpp)
   target_link_libraries(bench_growth PRIVATE porpoise_os porpoise_settings sisci)
-  set_target_properties(bench_growth PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                                ${PROJECT_BINARY_DIR}/tests/bin)
+
+  find_package(OpenCL REQUIRED)
+  add_executable(bench_accel accel/direct.cpp accel/main.cpp)
+  target_link_libraries(bench_accel PRIVATE porpoise_accel porpoise_os porpoise_settings OpenCL::OpenCL)
+  set_target_properties(bench_accel bench_growth PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                            ${PROJECT_BINARY_DIR}/tests/bin)
 endif()
