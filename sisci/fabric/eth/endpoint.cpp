@@ -212,6 +212,9 @@ bool Endpoint::keep_lease(Time now, Span length) {
     watch_sockets(EPOLL_CTL_MOD, 0);
   } else if (timer_due_ > now + kLeaseMargin && timer_due_ <= now + length) {
     return false;
+  } else if (std::exchange(has_sockets_, false)) {
+    // Even muted, they cost each frame two locks. For a short lease, adding them again costs more.
+    watch_sockets(EPOLL_CTL_DEL, 0);
   }
   set_timer(now + length);
   engine_.publish_counts();
@@ -220,8 +223,10 @@ bool Endpoint::keep_lease(Time now, Span length) {
 
 void Endpoint::end_lease() {
   polls_ = 0;
-  if (std::exchange(is_leased_, false)) {
+  if (std::exchange(is_leased_, false) && has_sockets_) {
     watch_sockets(EPOLL_CTL_MOD, EPOLLIN);
+  } else if (!has_sockets_ && !(has_sockets_ = watch_sockets(EPOLL_CTL_ADD, EPOLLIN))) {
+    watch_sockets(EPOLL_CTL_DEL, 0);
   }
 }
 
@@ -233,8 +238,14 @@ bool Endpoint::watch_sockets(int operation, std::uint32_t events) const noexcept
 }
 
 void Endpoint::follow_engine() noexcept {
-  if (!is_leased_ && engine_.due() < timer_due_) {
-    set_timer(engine_.due());
+  if (is_leased_) {
+    return;
+  }
+  // While the kernel has no memory to watch the sockets, the timer has us look.
+  const Time due =
+      has_sockets_ ? engine_.due() : std::min(engine_.due(), os::Clock::now() + kLongLease);
+  if (due < timer_due_) {
+    set_timer(due);
   }
 }
 

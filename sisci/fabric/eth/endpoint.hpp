@@ -88,6 +88,7 @@ class Endpoint {
   unsigned sleepers_ = 0;
 
   bool is_leased_ = false;
+  bool has_sockets_ = true;  // In the epoll set.
   bool is_stopping_ = false;
   unsigned polls_ = 0;       // Since the last lease.
   std::uint64_t round_ = 0;  // Of a poller over its lines.
