@@ -203,7 +203,9 @@ def play(row: Row, rounds: int) -> Outcome:
 
 
 def quantity(value: float, unit: str) -> str:
-    if unit == TIME and value >= 1e7:
+    if unit == TIME and 1e6 <= value < 1e8:
+        return f"{value / 1e6:.1f} ms"
+    if unit == TIME and value >= 1e8:
         return f"{value / 1e6:.0f} ms" if value < 1e9 else f"{value / 1e9:.2f} s"
     if unit == TIME:
         return f"{value:.1f} ns" if value < 1000 else f"{value / 1000:.2f} µs"

@@ -23,7 +23,7 @@ struct Choice {
   bool may_pass = false;
 };
 
-/// `lot` decides between equals, so that programs which ask at once do not all choose alike.
+/// `lot` decides between equals, so that a program keeps to one, and another to another.
 Choice choose(const Offers& offers, const Errand& errand, uid_t user, std::uint64_t lot);
 
 }  // namespace porpoise::accel::detail

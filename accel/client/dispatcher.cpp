@@ -73,7 +73,7 @@ Result<Dispatcher::Seat> Dispatcher::await_seat(std::unique_lock<std::mutex>& lo
     TRY(errand.check());
     seat.accelerator =
         TRY(catalog_.look_up(Insider::accelerator(request), Insider::version(request)));
-    Choice choice = choose(gather_offers(seat.accelerator.probe), errand, user_, lots_());
+    Choice choice = choose(gather_offers(seat.accelerator.probe), errand, user_, owner_);
     if (choice.kernel) {
       seat.binding = TRY(bind(*choice.kernel, request, owner_));
     }

@@ -6,7 +6,6 @@
 
 #include <condition_variable>
 #include <list>
-#include <random>
 
 #include "accel/client/catalog.hpp"
 #include "accel/client/choice.hpp"
@@ -28,7 +27,7 @@ class Dispatcher {
   };
 
   Dispatcher(std::shared_ptr<const Session> session, Catalog catalog, std::uint64_t owner)
-      : session_(std::move(session)), owner_(owner), catalog_(std::move(catalog)), lots_(owner) {}
+      : session_(std::move(session)), owner_(owner), catalog_(std::move(catalog)) {}
 
   Result<Seat> take_seat(Errand& errand);
   void give_back(Seat seat, std::chrono::nanoseconds device_time);
@@ -51,7 +50,7 @@ class Dispatcher {
   void occupy(Seat& seat);
 
   const std::shared_ptr<const Session> session_;
-  const std::uint64_t owner_;
+  const std::uint64_t owner_;  // It is random.
   const uid_t user_ = ::geteuid();
 
   std::mutex mutex_;
@@ -62,7 +61,6 @@ class Dispatcher {
   Queue queue_;
   std::size_t seats_taken_ = 0;
   os::Deadline last_served_{};
-  std::mt19937_64 lots_;
 };
 
 }  // namespace porpoise::accel::detail

@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 // What an absent user can save up, and what one request can owe.
 constexpr FairQueue::Span kMostCredit = 250ms;
-constexpr FairQueue::Span kMostDebt = 1s;
+constexpr FairQueue::Span kMostDebt = 4s;
 // A hold wastes at most a fifth of the device, and stops for a user who keeps coming late.
 constexpr int kRunsPerHold = 4;
 constexpr FairQueue::Span kLongestHold = 20ms;
@@ -23,10 +23,11 @@ void FairQueue::add(uid_t user, Ticket ticket, Span served_elsewhere, Time now) 
   if (const Time expected_by = std::exchange(account.expected_by, {}); expected_by != Time()) {
     account.times_late = now <= expected_by ? 0 : std::min(account.times_late + 1, kMostTimesLate);
   }
-  if (account.waiting.empty()) {
-    account.spent = std::max(account.spent, clock_ - kMostCredit);
-  }
-  account.waiting.push_back({ticket, std::clamp(served_elsewhere, Span(), kMostDebt)});
+  // What a user has forgone here is set against what it has had elsewhere meanwhile.
+  const Span forgone =
+      account.waiting.empty() ? std::max(clock_ - kMostCredit - account.spent, Span()) : Span();
+  account.spent += forgone;
+  account.waiting.push_back({ticket, std::clamp(served_elsewhere - forgone, Span(), kMostDebt)});
   if (hold_ && hold_->user == user) {
     hold_.reset();
   }

@@ -25,6 +25,9 @@ class PoolCaller final : public Caller {
     if (work.is_matrix) {
       request_.arg(work.side).arg(work.side).arg(work.side);
     }
+    for (const accel::DeviceInfo& device : must(pool.devices())) {
+      must(pool.run(accel::Request(request_).on(device.id)));  // So that each has compiled it.
+    }
   }
 
   std::span<float> array(std::size_t index) override { return arrays_.at(index); }

@@ -89,7 +89,23 @@ TEST(FairQueue, CountsWhatAUserHasHadElsewhereButStarvesNobody) {
       shares_of({{10ms, 4}, {.run = 10ms, .threads = 4, .elsewhere = 20ms}});
   EXPECT_NEAR(shares[0], 3 * shares[1], 0.02);
   shares = shares_of({{10ms, 4}, {.run = 10ms, .threads = 4, .elsewhere = 1h}});
-  EXPECT_GT(shares[1], 0.009);
+  EXPECT_GT(shares[1], 0.002);
+}
+
+TEST(FairQueue, DoesNotChargeAUserTwiceForHavingBeenElsewhere) {
+  FairQueue queue;
+  const Time now(1h);
+  const auto run_first_user = [&] {
+    queue.add(1, Ticket{1}, {}, now);
+    EXPECT_EQ(queue.take_next(now), Ticket{1});
+    queue.charge(100ms, now);
+  };
+  for (int turn = 0; turn < 50; ++turn) {
+    run_first_user();
+  }
+  queue.add(1, Ticket{1}, {}, now);
+  queue.add(2, Ticket{2}, 4s, now);
+  EXPECT_EQ(queue.take_next(now), Ticket{2});
 }
 
 TEST(FairQueue, KeepsAUsersOrderAndForgetsWhatIsRemoved) {
