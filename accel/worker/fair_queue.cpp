@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 // What an absent user can save up, and what one request can owe.
 constexpr FairQueue::Span kMostCredit = 250ms;
-constexpr FairQueue::Span kMostDebt = 4s;
+constexpr FairQueue::Span kMostDebt = 1s;
 // A hold wastes at most a fifth of the device, and stops for a user who keeps coming late.
 constexpr int kRunsPerHold = 4;
 constexpr FairQueue::Span kLongestHold = 20ms;

@@ -89,7 +89,7 @@ TEST(FairQueue, CountsWhatAUserHasHadElsewhereButStarvesNobody) {
       shares_of({{10ms, 4}, {.run = 10ms, .threads = 4, .elsewhere = 20ms}});
   EXPECT_NEAR(shares[0], 3 * shares[1], 0.02);
   shares = shares_of({{10ms, 4}, {.run = 10ms, .threads = 4, .elsewhere = 1h}});
-  EXPECT_GT(shares[1], 0.002);
+  EXPECT_GT(shares[1], 0.009);
 }
 
 TEST(FairQueue, DoesNotChargeAUserTwiceForHavingBeenElsewhere) {
