@@ -63,7 +63,8 @@ struct Tally {
 /// Each call has an input changed, and the output that follows from it checked.
 Tally call_until(Caller& caller, Work work, Clock::time_point end) {
   Tally tally;
-  for (std::size_t index = 0;; index = (index + 7919) % work.length()) {
+  const std::size_t length = std::max<std::size_t>(work.length(), 1);
+  for (std::size_t index = 0;; index = (index + 7919) % length) {
     caller.array(0)[index] = static_cast<float>(tally.calls.size() % 16);
     const Clock::time_point start = Clock::now();
     const Clock::duration device_time = caller.call();
