@@ -115,7 +115,7 @@ tier_fuzz() {
 on_demand_tier tsan "The tests under ThreadSanitizer"
 tier_tsan() {
   # A suppression needs the stack of the earlier access, which a short history forgets.
-  export TSAN_OPTIONS="halt_on_error=1:history_size=7:${TSAN_OPTIONS-}"
+  export TSAN_OPTIONS="halt_on_error=1:history_size=7:atexit_sleep_ms=0:${TSAN_OPTIONS-}"
   test_preset tsan
 }
 

@@ -228,7 +228,10 @@ class EthLocal(lan.Case):
 
     def test_an_idle_connection_wakes_no_thread(self):
         def switches(load):
-            return sum(int(line.split()[1]) for task in Path(f"/proc/{load.pid}/task").iterdir()
+            # ThreadSanitizer has a thread of its own, which does wake.
+            tasks = [task for task in Path(f"/proc/{load.pid}/task").iterdir()
+                     if task.name == str(load.pid) or "porpoise" in (task / "comm").read_text()]
+            return sum(int(line.split()[1]) for task in tasks
                        for line in (task / "status").read_text().splitlines() if "ctxt" in line)
 
         def start(node, *words):

@@ -57,9 +57,11 @@ class EthTraffic(lan.Case):
     def survive_incast(self, way):
         self.begin(way, 16)
         # The switch's port towards the sink is slower than its senders, and has a short queue.
-        lan.shell(f"tc qdisc add dev {self.bridge}-4 root tbf rate 500mbit burst 96k limit 128k")
+        rate, size = (30, 2) if IS_SANITIZED else (200, 4)
+        lan.shell(f"tc qdisc add dev {self.bridge}-4 root tbf rate {rate}mbit burst 96k limit 128k")
         sink = Load(self.hosts[4], "sink", 15).ready()
-        sources = [Load(host, "source", 4, 6) for host in self.hosts.values() if host.number != 4]
+        sources = [Load(host, "source", 4, size) for host in self.hosts.values()
+                   if host.number != 4]
         self.assertEqual(sum(each.finish() for each in sources), sink.finish())
         self.assert_small(sink, 64)
         queue = json.loads(subprocess.check_output(
