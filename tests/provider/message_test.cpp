@@ -209,7 +209,11 @@ TEST_F(FiMessages, AreConfirmedByTheTimeThatTheReceiverSeesThem) {
     near.poll();
     EXPECT_TRUE(size == 8 || near.done.empty());
     Done entry{};
-    EXPECT_EQ(fi_cq_read(far.cq.get(), &entry, 1), 1);
+    // On eth a message may take any number of polls.
+    EXPECT_TRUE(eventually([&] {
+      near.poll();
+      return fi_cq_read(far.cq.get(), &entry, 1) == 1;
+    }));
     EXPECT_EQ(near.next().id(), 1U);
   }
 }
