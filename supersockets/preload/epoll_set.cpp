@@ -30,7 +30,10 @@ auto SetRef::locked(Act act) const {
 
 long SetRef::control(int operation, int fd, epoll_event event) const {
   return locked([&](EpollSet& set) {
-    return from_libc(::epoll_ctl(set.descriptors_.front(), operation, fd, &event));
+    ++set.controls_;
+    const long result = from_libc(::epoll_ctl(set.descriptors_.front(), operation, fd, &event));
+    ++set.controls_;
+    return result;
   });
 }
 
@@ -101,6 +104,8 @@ std::uint64_t SetRef::waits() const noexcept {
 void SetRef::note_wait() const noexcept {
   set_->waits_.store(waits() + 1, std::memory_order_relaxed);
 }
+
+std::uint64_t SetRef::controls() const noexcept { return set_->controls_.load(); }
 
 std::size_t SetRef::turn() const noexcept { return set_->turn_.load(std::memory_order_relaxed); }
 

@@ -44,6 +44,9 @@ class SetRef {
   [[nodiscard]] std::uint64_t waits() const noexcept;
   void note_wait() const noexcept;
 
+  /// Changes before and after each control().
+  [[nodiscard]] std::uint64_t controls() const noexcept;
+
   struct Members {
     std::vector<Socket*> sockets;
     std::uint64_t version = 0;
@@ -101,6 +104,7 @@ class EpollSet : public Object {
   std::atomic<std::uint64_t> version_ = 1;
   std::atomic<std::size_t> turn_ = 0;
   std::atomic<std::uint64_t> waits_ = 0;
+  std::atomic<std::uint64_t> controls_ = 0;
   std::atomic<bool> exposed_ = false;
   std::atomic<bool> inherited_ = false;
   std::atomic<bool> is_new_to_us_ = false;

@@ -1,5 +1,6 @@
 #include "supersockets/preload/epolling.hpp"
 
+#include <algorithm>
 #include <climits>
 
 #include "supersockets/preload/mail.hpp"
@@ -45,6 +46,7 @@ class Epolling {
   bool look(Vigil& vigil) {
     wake_up();
     set_.refresh(members_);
+    const std::uint64_t controls = set_.controls();
     // The kernel takes its turn like one more member.
     const std::size_t places = members_.sockets.size() + 1;
     std::size_t place = set_.turn() % places;
@@ -62,6 +64,9 @@ class Epolling {
     }
     if (is_full()) {
       set_.advance_turn(visited);
+    }
+    if (rings_have_news && set_.controls() != controls) [[unlikely]] {
+      merge_repeats();
     }
     if (rings_have_news) {
       pace_.note_ring_news();
@@ -121,6 +126,26 @@ class Epolling {
     vigil.nap_at_most(Duration::zero());
   }
 
+  /// A socket that has moved between the kernel and its rings during a look may have been reported
+  /// by both. Nothing but its data tells the kernel's event apart, for the program too.
+  void merge_repeats() {
+    const std::span all = events_.first(found_);
+    for (epoll_event& event : all) {
+      const bool is_from_ring =
+          &event < from_kernel_.data() || &event >= from_kernel_.data() + from_kernel_.size();
+      const auto twin = std::ranges::find_if(from_kernel_, [&](const epoll_event& other) {
+        return is_from_ring && other.data.u64 == event.data.u64;
+      });
+      if (twin != from_kernel_.end()) {
+        twin->events |= event.events;
+        event.events = 0;
+      }
+    }
+    found_ -= static_cast<std::size_t>(
+        all.end() - std::remove_if(all.begin(), all.end(),
+                                   [](const epoll_event& each) { return each.events == 0; }));
+  }
+
   void remove_closed(Socket& member) {
     const std::lock_guard hold(member.lock);
     if (!member.is_open()) {
@@ -147,7 +172,8 @@ class Epolling {
     if (count < 0) {
       error_ = count;
     } else {
-      found_ += set_.without_recall(room.first(static_cast<std::size_t>(count)));
+      from_kernel_ = room.first(set_.without_recall(room.first(static_cast<std::size_t>(count))));
+      found_ += from_kernel_.size();
     }
   }
 
@@ -170,6 +196,7 @@ class Epolling {
   KernelPace& pace_;
   SetRef::Members members_;
   std::size_t found_ = 0;
+  std::span<epoll_event> from_kernel_;  // Among those found.
   long error_ = 0;
   std::vector<EdgeInKernel> edges_in_kernel_;
   bool has_asked_kernel_ = false;

@@ -131,3 +131,40 @@ static void run_model(bool from_another_thread) {
 
 SCENARIO(random_calls_match_the_kernel_across_forced_moves) { run_model(false); }
 SCENARIO(random_calls_match_the_kernel_under_moves_by_another_thread) { run_model(true); }
+
+#define CROWD 100
+
+static struct Pair crowd[CROWD];
+
+static long force_the_crowd_onto_tcp(int unused) {
+  for (size_t index = 0; index < CROWD; ++index) {
+    force_onto_tcp(crowd[index].b);
+  }
+  is_over = true;
+  return unused;
+}
+
+static void check_that_none_is_reported_twice(int set) {
+  struct epoll_event events[2 * CROWD];
+  bool is_reported[CROWD] = {false};
+  for (int left = MUST(epoll_wait(set, events, 2 * CROWD, PATIENCE)); left > 0; --left) {
+    CHECK(!is_reported[events[left - 1].data.u32]);
+    is_reported[events[left - 1].data.u32] = true;
+  }
+}
+
+SCENARIO(a_connection_that_moves_during_an_epoll_wait_is_reported_once) {
+  const int set = MUST(epoll_create1(0));
+  for (uint32_t index = 0; index < CROWD; ++index) {
+    crowd[index] = warm_pair();
+    say(crowd[index].a, "x");
+    MUST(epoll_ctl(set, EPOLL_CTL_ADD, crowd[index].b,
+                   &(struct epoll_event){EPOLLIN | EPOLLOUT, {.u32 = index}}));
+  }
+  struct Task forcer;
+  start_task(&forcer, force_the_crowd_onto_tcp, 0);
+  while (!is_over) {
+    check_that_none_is_reported_twice(set);
+  }
+  join_task(&forcer);
+}
