@@ -3,7 +3,6 @@ find_package(nlohmann_json REQUIRED)
 # The workloads behind `porpoise bench`, `porpoise demo` and the tools below.
 add_library(
   porpoise_bench STATIC
-  catalog.cpp
   child.cpp
   client.cpp
   cpus.cpp
@@ -18,11 +17,11 @@ add_library(
   protocol.cpp
   sci/call.cpp
   sci/library.cpp
-  sci/segments.cpp
   segment_pair.cpp
   server.cpp
   side.cpp
   throughput.cpp
+  workloads/catalog.cpp
   workloads/channel.cpp
   workloads/connect.cpp
   workloads/dma.cpp
@@ -30,7 +29,8 @@ add_library(
   workloads/limits.cpp
   workloads/mapped.cpp
   workloads/sisci_interrupt.cpp
-  workloads/sisci_memory.cpp)
+  workloads/sisci_memory.cpp
+  workloads/sisci_segments.cpp)
 target_link_libraries(
   porpoise_bench
   PUBLIC sisci porpoise_os nlohmann_json::nlohmann_json

@@ -8,6 +8,7 @@
 #include "bench/plan.hpp"
 #include "sisci/local/codec.hpp"
 #include "sisci/os/doorbell.hpp"
+#include "sisci/os/unix_socket.hpp"
 
 namespace porpoise::bench {
 namespace {
@@ -78,15 +79,10 @@ Result<Figures> take_instructions(const Placement& placement, const os::Fd& sock
 }  // namespace
 
 Result<Foreman> Foreman::start(const Placement& placement) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0) {
-    return fail_errno(errno, "create a socket pair");
-  }
-  os::Fd own_end(ends[0]);
-  const os::Fd helpers_end(ends[1]);
-  const auto work = [&] { return take_instructions(placement, helpers_end); };
+  auto ends = TRY(os::socket_pair(SOCK_SEQPACKET | SOCK_NONBLOCK));
+  const auto work = [&] { return take_instructions(placement, ends.second); };
   auto helper = TRY(Child::start(placement.follower_node, work));
-  return Foreman(std::move(helper), std::move(own_end));
+  return Foreman(std::move(helper), std::move(ends.first));
 }
 
 Result<> Foreman::begin(const Job& job) { return post(socket_, Instruction{job}); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/word_watcher.hpp"
+#include "sisci/os/bytes.hpp"
 
 namespace porpoise::bench {
 
@@ -32,7 +33,7 @@ class MappedLink {
         TRY(watcher_.next([flag] { return flag.load(std::memory_order_acquire); }));
     const Bytes message = message_.bytes();
     if (message.size() == kHead) {
-      return payload.check(std::as_bytes(std::span(&head, 1)), serial);
+      return payload.check(bytes_of(head), serial);
     }
     copy_bytes(message.data(), inbox_, message.size());
     return payload.check(message, serial);

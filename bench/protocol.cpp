@@ -4,17 +4,13 @@
 #include <cmath>
 
 #include "sisci/local/codec.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::bench {
 namespace {
 
 std::uint64_t whole_nanoseconds(Nanoseconds time) {
   return static_cast<std::uint64_t>(std::llround(time.count()));
-}
-
-void make_printable(std::string& text) {
-  std::ranges::replace_if(
-      text, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
 }
 
 template <class Message>
@@ -102,23 +98,23 @@ Result<> send_answer(Channel& channel, const Answer& answer) {
 
 Result<Introduction> receive_introduction(Channel& channel, Timeout timeout) {
   auto introduction = TRY(receive_packed<Introduction>(channel, timeout, "partner"));
-  make_printable(introduction.tool);
+  introduction.tool = printable(introduction.tool);
   return introduction;
 }
 
 Result<Call> receive_call(Channel& channel, Timeout timeout) {
   auto call = TRY(receive_packed<Call>(channel, timeout, "leader"));
   if (call.order) {
-    make_printable(call.order->kind);
-    make_printable(call.order->test);
+    call.order->kind = printable(call.order->kind);
+    call.order->test = printable(call.order->test);
   }
   return call;
 }
 
 Result<Answer> receive_answer(Channel& channel, Timeout timeout) {
   auto answer = TRY(receive_packed<Answer>(channel, timeout, "server"));
-  make_printable(answer.server.copy_method);
-  make_printable(answer.message);
+  answer.server.copy_method = printable(answer.server.copy_method);
+  answer.message = printable(answer.message);
   return answer;
 }
 

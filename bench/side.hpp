@@ -6,6 +6,7 @@
 
 #include "bench/figures.hpp"
 #include "bench/payload.hpp"
+#include "sisci/os/bytes.hpp"
 
 namespace porpoise::bench {
 
@@ -58,13 +59,13 @@ class Side {
   template <class T>
   [[nodiscard]] Result<> tell(const T& value) {
     static_assert(std::is_trivially_copyable_v<T>);
-    return control_.send(std::as_bytes(std::span(&value, 1)));
+    return control_.send(bytes_of(value));
   }
 
   template <class T>
   [[nodiscard]] Result<T> hear() {
     T value{};
-    TRY(hear_exactly(std::as_writable_bytes(std::span(&value, 1))));
+    TRY(hear_exactly(writable_bytes_of(value)));
     return value;
   }
 

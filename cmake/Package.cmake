@@ -58,7 +58,7 @@ endif()
 # find_package(Porpoise)
 install(EXPORT PorpoiseTargets NAMESPACE Porpoise:: DESTINATION ${package_dir})
 write_basic_package_version_file(${staging_dir}/PorpoiseConfigVersion.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/PorpoiseConfig.cmake ${staging_dir}/PorpoiseConfigVersion.cmake
         DESTINATION ${package_dir})
 

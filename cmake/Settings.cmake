@@ -10,6 +10,12 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+# Most of a file's time to compile goes into the same headers.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
+
 # The build tree has the shape of an installed one, so programs find each other in both.
 if(PROJECT_IS_TOP_LEVEL)
   # As a PATH, a user's -DCMAKE_INSTALL_LIBDIR=lib64 would be made absolute.

@@ -5,8 +5,8 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 
 # This part brings in no other library, so the porpoise command starts fast.
-add_library(control_basics STATIC files.cpp installation.cpp notify.cpp process.cpp spawn.cpp
-                                  text.cpp)
+add_library(control_basics STATIC dates.cpp files.cpp installation.cpp notify.cpp process.cpp
+                                  spawn.cpp table.cpp)
 target_link_libraries(control_basics PUBLIC porpoise_os PRIVATE porpoise_settings)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
            OUTPUT_VARIABLE bin_to_lib)
@@ -45,3 +45,5 @@ endfunction()
 function(porpoise_add_manual target program section)
   porpoise_add_output(${target} share/man/man${section}/${program}.${section} ${program} --manual)
 endfunction()
+
+add_subdirectory(pci)

@@ -1,8 +1,8 @@
 #include "control/identity.hpp"
 
+#include "control/dates.hpp"
 #include "control/files.hpp"
 #include "control/openssl.hpp"
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::control {

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "control/files.hpp"
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::control {
 namespace {

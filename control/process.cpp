@@ -12,8 +12,8 @@
 #include <csignal>
 
 #include "control/files.hpp"
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::control {
 namespace {

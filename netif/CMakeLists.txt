@@ -7,7 +7,6 @@ target_link_libraries(netif_formats PUBLIC porpoise_local sockets_common PRIVATE
 
 add_library(netif_core STATIC dialler.cpp interface.cpp keeper.cpp relay.cpp tun.cpp)
 target_link_libraries(netif_core PUBLIC control_log netif_formats sisci PRIVATE porpoise_settings)
-set_target_properties(netif_core PROPERTIES UNITY_BUILD ON)
 
 add_executable(dis_ipd main.cpp)
 target_link_libraries(dis_ipd PRIVATE control_basics netif_core porpoise_settings CLI11::CLI11)

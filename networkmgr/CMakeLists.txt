@@ -58,10 +58,13 @@ add_executable(
   cli/accel_admin_commands.cpp
   cli/accel_commands.cpp
   cli/accel_views.cpp
+  cli/actions.cpp
   cli/adapters_command.cpp
   cli/admin_commands.cpp
   cli/become.cpp
   cli/bench_command.cpp
+  cli/bench_setting.cpp
+  cli/bench_views.cpp
   cli/cluster_commands.cpp
   cli/cluster_view.cpp
   cli/completion.cpp
@@ -87,10 +90,9 @@ add_executable(
   cli/sockets_report.cpp
   cli/status_views.cpp
   cli/survey.cpp
-  cli/table.cpp
   cli/watch_commands.cpp)
 target_link_libraries(
-  porpoise PRIVATE accel_client control_basics nodemgr_pci porpoise_bench porpoise_local
+  porpoise PRIVATE accel_client control_basics control_pci porpoise_bench porpoise_local
                    porpoise_settings sisci sockets_common CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_dependencies(porpoise accel-worker dis_ipd dis_networkmgr dis_nodemgr porpoise_admin supersockets)
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
@@ -101,7 +103,7 @@ porpoise_add_output(porpoise share/bash-completion/completions/porpoise porpoise
 
 # None of this is on a data path, and most of its time to compile goes into the same few headers.
 foreach(target networkmgr_store networkmgr_watch dis_networkmgr porpoise_admin porpoise)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 13)
   if(target MATCHES "networkmgr_watch|porpoise_admin")
     target_compile_options(${target} PRIVATE -O1)
   else()

@@ -2,10 +2,33 @@
 
 find_package(CLI11 REQUIRED)
 
+add_library(nodemgr_base STATIC base/acceptor.cpp base/accounts.cpp)
+target_link_libraries(nodemgr_base PUBLIC porpoise_local PRIVATE porpoise_settings)
+
+# SuperSockets' broker. It connects through the fabrics as a program does.
+add_library(
+  sockets_broker STATIC
+  ../sisci/fabrics.cpp
+  broker/board.cpp
+  broker/broker.cpp
+  broker/client.cpp
+  broker/demotion.cpp
+  broker/exchange.cpp
+  broker/flow_tenancy.cpp
+  broker/held_socket.cpp
+  broker/ledger.cpp
+  broker/lookup.cpp
+  broker/matchmaker.cpp
+  broker/offers.cpp
+  broker/probe.cpp
+  broker/reception.cpp
+  broker/stream_tenancy.cpp
+  broker/tenancy.cpp)
+target_link_libraries(sockets_broker PUBLIC control_basics control_log nodemgr_base sockets_common
+                      PRIVATE porpoise_settings sisci_core)
+
 add_library(
   nodemgr_core STATIC
-  acceptor.cpp
-  accounts.cpp
   agent.cpp
   assignment.cpp
   call_queue.cpp
@@ -21,7 +44,6 @@ add_library(
   heart.cpp
   lending.cpp
   link_test.cpp
-  memfd_pool.cpp
   node.cpp
   ntb/devices.cpp
   ntb/driver.cpp
@@ -32,15 +54,13 @@ add_library(
   report.cpp
   rpc/grpc_peers.cpp
   rpc/grpc_uplink.cpp
-  shm_adapter.cpp
+  shm/memfd_pool.cpp
+  shm/shm_adapter.cpp
   switchboard.cpp)
 target_link_libraries(
   nodemgr_core
-  PUBLIC control porpoise_local
-  PRIVATE nodemgr_pci porpoise_settings sisci_core)
-
-# The broker is a part of the node manager, and each calls the other.
-target_link_libraries(nodemgr_core PRIVATE sockets_broker)
+  PUBLIC control nodemgr_base
+  PRIVATE control_pci porpoise_settings sisci_core sockets_broker)
 
 add_executable(dis_nodemgr main.cpp)
 target_link_libraries(dis_nodemgr PRIVATE nodemgr_core porpoise_settings CLI11::CLI11)

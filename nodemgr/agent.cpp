@@ -1,12 +1,12 @@
 #include "nodemgr/agent.hpp"
 
 #include "control/log.hpp"
-#include "control/text.hpp"
 #include "nodemgr/link_test.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/random.hpp"
 #include "sisci/os/release.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::nodemgr {
 namespace {
@@ -64,7 +64,7 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, Settings own) {
     return Failure(opened.error());
   }
   proto::Hello hello;
-  hello.set_version(kNetworkVersion);
+  hello.set_version(control::kNetworkVersion);
   hello.set_node(agent->seed_.node());
   hello.set_release(this_release());
   hello.set_life(os::random_number());
@@ -269,13 +269,13 @@ void Agent::report(std::uint64_t answers) {
   status.set_pid(static_cast<std::uint32_t>(::getpid()));
   status.set_version(this_release());
   status.set_generation(generation_in_force_);
-  status.set_problem(control::printable(problem_.substr(0, problem_.find('\n'))));
+  status.set_problem(printable(problem_.substr(0, problem_.find('\n'))));
   status.set_certificate_expires(management_.certificate_expires);
   if (node_) {
     reporter_.describe(*node_, status);
   }
   if (node_ && !status.has_pool() && !lending_.problem().empty()) {
-    status.mutable_pool()->set_problem(control::printable(lending_.problem()));
+    status.mutable_pool()->set_problem(printable(lending_.problem()));
   }
   uplink_->send(std::move(message));
   report_timer_ = loop_.after(kReportPeriod, [this] { report(); });
@@ -286,7 +286,7 @@ void Agent::answer(std::uint64_t serial, const Result<proto::Outcome>& outcome) 
   message.set_answers(serial);
   *message.mutable_outcome() = outcome.value_or(proto::Outcome());
   if (!outcome) {
-    message.mutable_outcome()->set_error(control::printable(outcome.error().message()));
+    message.mutable_outcome()->set_error(printable(outcome.error().message()));
   }
   const auto lock = loop_.lock();
   if (uplink_) {

@@ -79,9 +79,9 @@ local::PoolPlan pool_of(const proto::Assignment& assignment) {
 
 Result<StoredAssignments> load_assignments(const std::filesystem::path& dir) {
   StoredAssignments stored;
-  TRY(control::load_versioned(dir / kSeedFile, kNetworkVersion, stored.seed));
-  const Result<> loaded =
-      control::load_versioned(dir / kAssignmentFile, kNetworkVersion, stored.latest);
+  TRY(control::load_versioned(dir / control::kSeedFile, control::kNetworkVersion, stored.seed));
+  const Result<> loaded = control::load_versioned(dir / control::kAssignmentFile,
+                                                  control::kNetworkVersion, stored.latest);
   if (!loaded && loaded.error().code() != Errc::not_found) {
     log_warning(fmt::format("{}; the network manager will send another", loaded.error().message()));
   }
@@ -95,7 +95,7 @@ Result<StoredAssignments> load_assignments(const std::filesystem::path& dir) {
 Result<> save_assignment(const std::filesystem::path& dir, const proto::Assignment& assignment) {
   // A local cluster ends with its host.
   return control::replace_file(
-      dir / kAssignmentFile, control::to_json_text(assignment), control::Secrecy::open,
+      dir / control::kAssignmentFile, control::to_json_text(assignment), control::Secrecy::open,
       assignment.manager().empty() ? control::Durability::crash : control::Durability::power_loss);
 }
 

@@ -1,18 +1,11 @@
 // A node's share of the cluster's configuration, which it keeps for when the manager is away.
 #pragma once
 
-#include "nodemgr/settings.hpp"
+#include "control/network_format.hpp"
+#include "nodemgr/base/settings.hpp"
 #include "proto/network.pb.h"
 
 namespace porpoise::nodemgr {
-
-/// Of the protocol between node managers and the network manager, and of these two files.
-constexpr std::uint32_t kNetworkVersion = 1;
-
-/// The network manager writes this one for the admin to copy. It names no other node.
-constexpr const char* kSeedFile = "node.json";
-/// The node writes this one.
-constexpr const char* kAssignmentFile = "assignment.json";
 
 struct StoredAssignments {
   proto::Assignment seed;

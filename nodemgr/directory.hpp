@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "nodemgr/accounts.hpp"
+#include "nodemgr/base/accounts.hpp"
 
 namespace porpoise::nodemgr {
 

@@ -2,7 +2,7 @@
 // network manager cannot tell, since nodes call it. Each node tries only the next one.
 #pragma once
 
-#include "nodemgr/peers.hpp"
+#include "nodemgr/base/peers.hpp"
 
 namespace porpoise::nodemgr {
 

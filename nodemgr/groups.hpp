@@ -3,10 +3,10 @@
 
 #include <list>
 
-#include "nodemgr/adapter.hpp"
-#include "nodemgr/call.hpp"
+#include "nodemgr/base/adapter.hpp"
+#include "nodemgr/base/call.hpp"
+#include "nodemgr/base/memory_pool.hpp"
 #include "nodemgr/directory.hpp"
-#include "nodemgr/memory_pool.hpp"
 #include "sisci/os/event_loop.hpp"
 
 namespace porpoise::nodemgr {

@@ -5,8 +5,8 @@
 #include <condition_variable>
 #include <thread>
 
-#include "nodemgr/adapter.hpp"
-#include "nodemgr/settings.hpp"
+#include "nodemgr/base/adapter.hpp"
+#include "nodemgr/base/settings.hpp"
 #include "sisci/os/event_loop.hpp"
 
 namespace porpoise::nodemgr {

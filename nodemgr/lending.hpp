@@ -1,8 +1,8 @@
 // Keeps the accelerator worker running while the node lends devices, and fetches packages for it.
 #pragma once
 
+#include "nodemgr/base/settings.hpp"
 #include "nodemgr/pool_counter.hpp"
-#include "nodemgr/settings.hpp"
 #include "nodemgr/uplink.hpp"
 
 namespace porpoise::nodemgr {

@@ -5,6 +5,7 @@
 #include <porpoise/channel.hpp>
 #include <random>
 
+#include "sisci/os/bytes.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/random.hpp"
 
@@ -39,11 +40,6 @@ class Blocks {
   std::vector<std::uint64_t> words_;
 };
 
-template <class T>
-ConstBytes bytes_of(const T& value) {
-  return std::as_bytes(std::span(&value, 1));
-}
-
 Result<> send_blocks(Channel& channel, const Script& script, const std::stop_token& stop) {
   const Blocks blocks(script.seed);
   for (std::uint64_t index = 0; index < script.blocks && !stop.stop_requested(); ++index) {
@@ -73,8 +69,7 @@ Result<std::uint64_t> check_blocks(Channel& channel, const Script& script,
 template <class T>
 Result<T> receive_value(Channel& channel) {
   T value{};
-  if (TRY(channel.receive(std::as_writable_bytes(std::span(&value, 1)), kStepPatience)) !=
-      sizeof value) {
+  if (TRY(channel.receive(writable_bytes_of(value), kStepPatience)) != sizeof value) {
     return fail(Errc::protocol_error, "a message of the wrong size arrived");
   }
   return value;

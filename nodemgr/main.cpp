@@ -204,11 +204,11 @@ Result<> run_node(os::EventLoop& loop, const Arguments& arguments,
 }
 
 Result<> serve(const Arguments& arguments) {
-  if (arguments.node.empty() && !control::exists(arguments.config_dir + "/" + kSeedFile)) {
+  if (arguments.node.empty() && !control::exists(arguments.config_dir + "/" + control::kSeedFile)) {
     return fail(Errc::not_found,
                 "there is no {} in {}; copy this node's folder there from the network manager's "
                 "nodes/, or give --node to run without a network manager",
-                kSeedFile, arguments.config_dir);
+                control::kSeedFile, arguments.config_dir);
   }
   const os::Fd signals = TRY(control::catch_signals({SIGTERM, SIGINT}));
   const auto loop = TRY(os::EventLoop::create());

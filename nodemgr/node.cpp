@@ -2,11 +2,11 @@
 
 #include "control/log.hpp"
 #include "nodemgr/eth/eth_adapter.hpp"
-#include "nodemgr/memfd_pool.hpp"
 #include "nodemgr/ntb/devices.hpp"
 #include "nodemgr/ntb/ntb_adapter.hpp"
 #include "nodemgr/ntb/ntb_pool.hpp"
-#include "nodemgr/shm_adapter.hpp"
+#include "nodemgr/shm/memfd_pool.hpp"
+#include "nodemgr/shm/shm_adapter.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/host_memory.hpp"
@@ -103,8 +103,8 @@ Result<> Node::open(std::function<void()> on_link_news) {
     heart_ = TRY(Heart::start(loop_, adapters_, settings_, on_link_news));
   }
   groups_ = std::make_unique<Groups>(loop_, accounts_, directory_, *pool_);
-  const NodeParts parts{settings_,  loop_,    accounts_, *pool_,
-                        directory_, *groups_, adapters_, peers_};
+  const NodeParts parts{
+      {settings_, loop_, accounts_, *pool_, adapters_, peers_}, directory_, *groups_};
   switchboard_ = std::make_unique<Switchboard>(parts);
   broker_ = TRY(sockets::Broker::open(parts));
   programs_ = std::make_unique<Programs>(parts, *switchboard_, *broker_, std::move(on_link_news));

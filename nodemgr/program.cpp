@@ -366,7 +366,7 @@ Result<Entry*> Program::entry_to_change(local::EntryHandle handle) {
 }
 
 Result<> Program::require_admin() const {
-  if (user_.uid != 0 && user_.uid != ::geteuid()) {
+  if (!os::is_admin(user_.uid)) {
     return fail(Errc::permission_denied,
                 "user {} has no permission to manage node {}; do this as user {} or as root",
                 user_.uid, number(node_.settings.node), ::geteuid());

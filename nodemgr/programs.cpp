@@ -29,7 +29,7 @@ Result<> Programs::listen(os::Fd listener, bool restarted) {
 Result<> Programs::admit(os::Fd& socket) {
   os::Credentials user = TRY(os::peer_credentials(socket.get()));
   // The admin must get in to see and to stop a node whose quota is spent.
-  const bool is_admin = user.uid == 0 || user.uid == ::geteuid();
+  const bool is_admin = os::is_admin(user.uid);
   auto charge = node_.accounts.charge_object(user.uid);
   if (!charge && !is_admin) {
     return Failure(charge.error());

@@ -1,10 +1,10 @@
 // The node's socket, and all the programs that are connected to it.
 #pragma once
 
-#include "nodemgr/acceptor.hpp"
+#include "nodemgr/base/acceptor.hpp"
+#include "nodemgr/broker/broker.hpp"
 #include "nodemgr/pool_counter.hpp"
 #include "nodemgr/program.hpp"
-#include "supersockets/broker/broker.hpp"
 
 namespace porpoise::nodemgr {
 

@@ -1,7 +1,7 @@
 #include "nodemgr/report.hpp"
 
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 #include "supersockets/reason.hpp"
 
 namespace porpoise::nodemgr {
@@ -26,8 +26,8 @@ void describe_use(local::Status status, proto::NodeStatus& report) {
   report.set_programs(status.programs);
   report.set_segments(status.segments);
   report.set_memory_bytes(status.memory);
-  report.set_memory_limit(status.memory_limit);
-  report.set_user_quota(status.user_quota);
+  report.set_memory_limit_bytes(status.memory_limit);
+  report.set_user_quota_bytes(status.user_quota);
   std::stable_sort(status.users.begin(), status.users.end(),
                    [](const auto& one, const auto& other) { return one.memory > other.memory; });
   status.users.resize(std::min(status.users.size(), kMostUsersReported));
@@ -68,14 +68,14 @@ void describe_interface(const local::InterfaceStatus& status, proto::InterfaceSt
 
 void describe_pool(const local::PoolStatus& status, proto::PoolStatus& report) {
   report.set_pid(static_cast<std::uint32_t>(status.pid));
-  report.set_problem(control::printable(status.problem));
+  report.set_problem(printable(status.problem));
   for (const local::DeviceStatus& device : status.devices) {
     proto::DeviceStatus& entry = *report.add_devices();
     entry.set_index(device.index);
-    entry.set_name(control::printable(device.name));
-    entry.set_vendor(control::printable(device.vendor));
-    entry.set_platform(control::printable(device.platform));
-    entry.set_type(control::printable(device.type));
+    entry.set_name(printable(device.name));
+    entry.set_vendor(printable(device.vendor));
+    entry.set_platform(printable(device.platform));
+    entry.set_type(printable(device.type));
     entry.set_memory_bytes(device.memory);
     if (device.borrower) {
       entry.set_borrower(*device.borrower);
@@ -101,9 +101,9 @@ void describe_adapter(const local::AdapterStatus& adapter, proto::AdapterStatus&
   report.set_flaps(adapter.flaps);
   (*report.mutable_errors())["bad_messages"] = adapter.bad_messages;
   for (const std::string& problem : adapter.problems) {
-    report.add_problems(control::printable(problem));
+    report.add_problems(printable(problem));
   }
-  report.set_interface(control::printable(adapter.interface));
+  report.set_interface(printable(adapter.interface));
   report.mutable_strangers()->Add(adapter.strangers.begin(), adapter.strangers.end());
   copy_counts(adapter.frames, *report.mutable_frames());
   copy_counts(adapter.drops, *report.mutable_drops());

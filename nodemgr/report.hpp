@@ -1,8 +1,8 @@
 // What a node tells the network manager of itself.
 #pragma once
 
+#include "control/pci/discovery.hpp"
 #include "nodemgr/node.hpp"
-#include "nodemgr/pci/discovery.hpp"
 #include "proto/network.pb.h"
 
 namespace porpoise::nodemgr {

@@ -1,22 +1,15 @@
 // Makes connections. Once one is handed over, the node managers have no part in it.
 #pragma once
 
+#include "nodemgr/base/resources.hpp"
 #include "nodemgr/call_queue.hpp"
 #include "nodemgr/groups.hpp"
-#include "nodemgr/peers.hpp"
 
 namespace porpoise::nodemgr {
 
-/// The parts of a node that its services share.
-struct NodeParts {
-  const Settings& settings;
-  os::EventLoop& loop;
-  Accounts& accounts;
-  MemoryPool& pool;
+struct NodeParts : Resources {
   Directory& directory;
   Groups& groups;
-  const Adapters& adapters;
-  const std::unique_ptr<Peers>& peers;  ///< Opened last, since it calls back at once.
 };
 
 class Switchboard {

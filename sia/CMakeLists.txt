@@ -18,9 +18,10 @@ configure_file(setup/texts.h.in generated/texts.h @ONLY)
 # The installer must run where no library is installed yet. So it is linked statically, from its own
 # build of the few sources that it shares, with fmt's code from the headers.
 set(shared_sources
-    control/files.cpp control/process.cpp control/spawn.cpp control/text.cpp
-    networkmgr/cli/table.cpp nodemgr/pci/chips.cpp nodemgr/pci/modules.cpp nodemgr/pci/sysfs.cpp
-    sisci/local/runtime_dir.cpp sisci/os/failure.cpp sisci/os/parse.cpp sisci/os/unix_socket.cpp)
+    control/dates.cpp control/files.cpp control/pci/chips.cpp control/pci/modules.cpp
+    control/pci/sysfs.cpp control/process.cpp control/spawn.cpp control/table.cpp
+    sisci/local/runtime_dir.cpp sisci/os/failure.cpp sisci/os/parse.cpp sisci/os/text.cpp
+    sisci/os/unix_socket.cpp)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(setup_shared STATIC EXCLUDE_FROM_ALL ${shared_sources} ../sisci/os/release.cpp
                                                  setup/lead/addresses.cpp)
@@ -41,7 +42,6 @@ add_executable(
   setup/agent/survey.cpp
   setup/agent/system_files.cpp
   setup/agent/workshop.cpp
-  setup/wire.cpp
   setup/lead/builds.cpp
   setup/lead/crew.cpp
   setup/lead/health.cpp
@@ -54,14 +54,15 @@ add_executable(
   setup/lead/report.cpp
   setup/lead/uninstall.cpp
   setup/lead/upgrade.cpp
-  setup/main.cpp)
+  setup/main.cpp
+  setup/protocol/wire.cpp)
 target_include_directories(porpoise-setup SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(porpoise-setup PRIVATE setup_shared porpoise_settings CLI11::CLI11
                                              nlohmann_json::nlohmann_json)
 target_link_options(porpoise-setup PRIVATE -static)
 set_target_properties(porpoise-setup PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 foreach(target setup_shared porpoise-setup)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 

@@ -18,6 +18,7 @@ add_library(
   os/region.cpp
   os/release.cpp
   os/standstill.cpp
+  os/text.cpp
   os/thread.cpp
   os/unix_socket.cpp)
 target_link_libraries(
@@ -27,8 +28,8 @@ target_link_libraries(
 
 porpoise_tell_release(os/release.cpp)
 
-add_library(porpoise_local STATIC local/blocking_client.cpp local/message_socket.cpp
-                                  local/messages.cpp local/runtime_dir.cpp)
+add_library(porpoise_local STATIC local/basics.cpp local/blocking_client.cpp local/connection_end.cpp
+                                  local/message_socket.cpp local/messages.cpp local/runtime_dir.cpp)
 target_link_libraries(porpoise_local PUBLIC porpoise_os PRIVATE porpoise_settings)
 
 # The data path, which needs no session.
@@ -47,6 +48,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_source_files_properties(ring/hash_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
 target_link_libraries(sisci_ring PUBLIC porpoise_os PRIVATE porpoise_settings)
+
+# The preload library takes only those of their files that need no other library.
+set_target_properties(porpoise_os sisci_ring PROPERTIES UNITY_BUILD OFF)
 
 # The eth fabric's protocol and sockets, which the node manager uses too.
 add_library(
@@ -132,7 +136,7 @@ add_library(
   c/unsupported.cpp)
 target_link_libraries(sisci_c PUBLIC sisci_ring PRIVATE porpoise_settings)
 
-add_library(sisci SHARED fabric/registry.cpp)
+add_library(sisci SHARED fabrics.cpp)
 add_library(Porpoise::sisci ALIAS sisci)
 target_compile_features(sisci PUBLIC cxx_std_20)
 target_include_directories(sisci PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -1,13 +1,13 @@
-# SuperSockets: the preload library, and the broker that the node manager hosts.
+# SuperSockets: the preload library, and what it shares with the broker in nodemgr/.
 
 add_library(
   sockets_common STATIC
-  broker/rules.cpp
   endpoint.cpp
   flow/reader.cpp
   flow/ring.cpp
   flow/writer.cpp
   reason.cpp
+  rules.cpp
   stream/handover.cpp
   stream/reader.cpp
   stream/running_sum.cpp
@@ -16,6 +16,7 @@ add_library(
   subnet.cpp
   wire.cpp)
 target_link_libraries(sockets_common PUBLIC sisci_ring PRIVATE porpoise_settings)
+set_target_properties(sockets_common PROPERTIES UNITY_BUILD OFF) # As for sisci_ring.
 
 add_library(
   supersockets SHARED
@@ -31,16 +32,16 @@ add_library(
   preload/calls/system_call.cpp
   preload/calls/waiting.cpp
   preload/calls/writing.cpp
-  preload/datagram/calls.cpp
-  preload/datagram/datagram_socket.cpp
-  preload/datagram/flows.cpp
-  preload/datagram/offers.cpp
-  preload/datagram/receiving.cpp
-  preload/datagram/sending.cpp
-  preload/datagram/udp.cpp
+  preload/datagram_calls.cpp
+  preload/datagram_offers.cpp
+  preload/datagram_receiving.cpp
+  preload/datagram_sending.cpp
+  preload/datagram_socket.cpp
+  preload/demotion.cpp
   preload/descriptors.cpp
   preload/epoll_set.cpp
   preload/epolling.cpp
+  preload/flows.cpp
   preload/fork.cpp
   preload/heap.cpp
   preload/lease.cpp
@@ -61,7 +62,8 @@ add_library(
   preload/signals.cpp
   preload/socket.cpp
   preload/stream_socket.cpp
-  preload/transfer.cpp)
+  preload/transfer.cpp
+  preload/udp.cpp)
 target_link_libraries(supersockets PRIVATE sockets_common porpoise_settings)
 # One unit, so that a call's short way through many files is inlined.
 set_target_properties(supersockets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 LINK_DEPENDS
@@ -79,26 +81,5 @@ target_link_options(
   LINKER:-Bsymbolic)
 
 if(PORPOISE_TOOLS)
-  add_library(
-    sockets_broker STATIC
-    ${PROJECT_SOURCE_DIR}/sisci/fabric/registry.cpp
-    broker/board.cpp
-    broker/broker.cpp
-    broker/client.cpp
-    broker/demotion.cpp
-    broker/exchange.cpp
-    broker/flow_tenancy.cpp
-    broker/held_socket.cpp
-    broker/ledger.cpp
-    broker/lookup.cpp
-    broker/matchmaker.cpp
-    broker/offers.cpp
-    broker/probe.cpp
-    broker/reception.cpp
-    broker/stream_tenancy.cpp
-    broker/tenancy.cpp)
-  target_link_libraries(sockets_broker PUBLIC sockets_common PRIVATE nodemgr_core sisci_core
-                                                                     porpoise_settings)
-  set_target_properties(sockets_broker PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
   configure_file(dis_ssocks_run ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dis_ssocks_run COPYONLY)
 endif()

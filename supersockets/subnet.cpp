@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sockets {
 
@@ -23,14 +23,11 @@ Result<Subnet> Subnet::parse(std::string_view text) {
     return fail(Errc::invalid_argument, "it needs a numeric address, or *; a port is written :80");
   }
   const unsigned width = is_ipv4 ? 32 : kAddressBits;
-  unsigned bits = width;
-  if (slash != text.npos) {
-    const auto [end, error] = std::from_chars(text.begin() + slash + 1, text.end(), bits);
-    if (error != std::errc() || end != text.end() || bits > width) {
-      return fail(Errc::invalid_argument, "its prefix must be from 0 to {} bits", width);
-    }
+  const auto bits = slash != text.npos ? number_in<unsigned>(text.substr(slash + 1)) : width;
+  if (!bits || *bits > width) {
+    return fail(Errc::invalid_argument, "its prefix must be from 0 to {} bits", width);
   }
-  return Subnet{is_ipv4 ? Address::of(four) : Address::of(six), bits + kAddressBits - width};
+  return Subnet{is_ipv4 ? Address::of(four) : Address::of(six), *bits + kAddressBits - width};
 }
 
 Address Subnet::first() const noexcept {

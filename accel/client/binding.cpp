@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "accel/client/insider.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::accel::detail {

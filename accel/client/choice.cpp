@@ -1,6 +1,6 @@
 #include "accel/client/choice.hpp"
 
-#include "accel/client/memory.hpp"
+#include "accel/client/insider.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::accel::detail {

@@ -1,5 +1,6 @@
 #include "accel/client/dispatcher.hpp"
 
+#include "accel/client/insider.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::accel::detail {
@@ -8,8 +9,6 @@ namespace {
 // One runs, while another's data is under way.
 constexpr unsigned kSeatsPerDevice = 2;
 constexpr std::chrono::milliseconds kRetryPause{10};
-// A waiting request asks the workers again this often, in case devices have come or gone.
-constexpr std::chrono::milliseconds kOfferLife{500};
 constexpr std::chrono::seconds kServiceMemory{1};
 
 }  // namespace
@@ -30,7 +29,7 @@ Offers Dispatcher::gather_offers(const Probe& probe) {
     }
   }
   for (const local::Lender& lender : plan.lenders) {
-    lenders_.try_emplace(lender.node, session_, lender.node).first->second.ask(probe);
+    lenders_.try_emplace(lender.node, caller_, lender.node).first->second.ask(probe);
   }
   Offers offers;
   for (auto& [node, lender] : lenders_) {
@@ -78,24 +77,27 @@ Result<Dispatcher::Seat> Dispatcher::await_seat(std::unique_lock<std::mutex>& lo
       seat.binding = TRY(bind(*choice.kernel, request, owner_));
     }
     *own = std::move(choice.candidates);
-    if (const std::optional<DeviceId> device = free_device_for(own)) {
-      seat.device = *device;
-      occupy(seat);
-      return seat;
-    }
     if (!own->empty()) {
       errand.note_queueing();
     } else if (!choice.may_pass || !errand.bears_with()) {
       return Failure(*choice.obstacle);
     }
     const os::Deadline stale_at = os::Clock::now() + (own->empty() ? kRetryPause : kOfferLife);
-    while (!free_device_for(own) && os::Clock::now() < stale_at && errand.check()) {
+    while (os::Clock::now() < stale_at && errand.check()) {
+      if (occupy(seat, own)) {
+        return seat;
+      }
       changed_.wait_until(lock, std::min(stale_at, errand.next_check()));
     }
   }
 }
 
-void Dispatcher::occupy(Seat& seat) {
+bool Dispatcher::occupy(Seat& seat, Queue::iterator own) {
+  const std::optional<DeviceId> device = free_device_for(own);
+  if (!device) {
+    return false;
+  }
+  seat.device = *device;
   if (seats_taken_++ == 0 && os::Clock::now() > last_served_ + kServiceMemory) {
     for (auto& [device, seats] : seats_) {
       seats.served_elsewhere = {};
@@ -108,6 +110,7 @@ void Dispatcher::occupy(Seat& seat) {
     seat.lane = std::move(seats.idle_lanes.back());
     seats.idle_lanes.pop_back();
   }
+  return true;
 }
 
 void Dispatcher::give_back(Seat seat, std::chrono::nanoseconds device_time) {

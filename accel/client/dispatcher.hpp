@@ -26,8 +26,8 @@ class Dispatcher {
     std::unique_ptr<Lane> lane{};  ///< Null if there is none yet.
   };
 
-  Dispatcher(std::shared_ptr<const Session> session, Catalog catalog, std::uint64_t owner)
-      : session_(std::move(session)), owner_(owner), catalog_(std::move(catalog)) {}
+  Dispatcher(std::shared_ptr<const Caller> caller, Catalog catalog, std::uint64_t owner)
+      : caller_(std::move(caller)), owner_(owner), catalog_(std::move(catalog)) {}
 
   Result<Seat> take_seat(Errand& errand);
   void give_back(Seat seat, std::chrono::nanoseconds device_time);
@@ -47,9 +47,9 @@ class Dispatcher {
   Result<Seat> await_seat(std::unique_lock<std::mutex>& lock, Errand& errand, Queue::iterator own);
   Offers gather_offers(const Probe& probe);
   std::optional<DeviceId> free_device_for(Queue::iterator own);
-  void occupy(Seat& seat);
+  bool occupy(Seat& seat, Queue::iterator own);
 
-  const std::shared_ptr<const Session> session_;
+  const std::shared_ptr<const Caller> caller_;
   const std::uint64_t owner_;  // It is random.
   const uid_t user_ = ::geteuid();
 

@@ -1,6 +1,6 @@
 #include "accel/client/errand.hpp"
 
-#include "accel/client/memory.hpp"
+#include "accel/client/insider.hpp"
 #include "accel/format/messages.hpp"
 #include "sisci/os/failure.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "accel/client/background.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::accel::detail {
@@ -19,26 +18,18 @@ std::size_t room_for(std::size_t bytes) {
   return std::max((bytes + step - 1) / step, std::size_t{1}) * step;
 }
 
+/// Not if the worker could not fetch the package, or has turned the request away.
+bool may_have_run(const Error& error) {
+  return error.code() != Errc::node_unreachable && error.code() != Errc::no_node_manager &&
+         error.code() != Errc::refused;
+}
+
 }  // namespace
 
-Result<Channel> call_worker(const Session& session, NodeId node, std::size_t max_message) {
-  auto channel = Channel::connect(session, node, local::kWorkerPort, {.max_message = max_message});
-  if (!channel && channel.error().code() == Errc::not_found) {
-    return fail(Errc::not_found,
-                "the accelerator worker of node {} does not run; see `porpoise diag`",
-                number(node));
-  }
-  return channel;
-}
-
-void close_in_background(Channel channel) {
-  run_in_background([own = std::make_shared<Channel>(std::move(channel))] { own->close(); });
-}
-
-void Lane::abandon(std::unique_ptr<Lane> lane) {
+void Lane::abandon(std::unique_ptr<Lane> lane, const Background& background) {
   if (lane) {
     lane->queue_.abort();
-    close_in_background(std::move(lane->channel_));
+    background.close(std::move(lane->channel_));
   }
 }
 
@@ -60,21 +51,33 @@ Result<Reply> Lane::await(const Errand& errand) {
   return fail(Errc::peer_lost, "its worker has been silent for {} s", kLongestSilence.count());
 }
 
-Result<std::unique_ptr<Lane>> Lane::open(const Session& session, DeviceId device,
-                                         const Binding& binding, const Errand& errand) {
-  Channel channel = TRY(call_worker(session, device.node));
-  const AdapterNo adapter = channel.position().adapter;
-  std::shared_ptr<Memory> landing = TRY(Memory::create(session, room_for(binding.output_bytes), 0));
-  TRY(landing->segment().export_on(adapter));
-  const OpenLane request{device.index, room_for(binding.input_bytes), landing->segment().id(),
-                         adapter};
-  TRY(send(channel, request));
-  auto lane = std::make_unique<Lane>(std::move(channel), std::move(landing),
-                                     TRY(DmaQueue::create(session)));
-  const SegmentId inbox = TRY(lane->await<LaneOpen>(errand)).inbox;
-  lane->inbox_.emplace(TRY(RemoteSegment::connect(session, device.node, inbox, {adapter})));
-  lane->input_room_ = request.input_bytes;
+Result<std::unique_ptr<Lane>> Lane::open(const std::shared_ptr<const Caller>& caller,
+                                         DeviceId device, const Binding& binding,
+                                         const Errand& errand) {
+  auto landing = TRY(Memory::create(caller->session, room_for(binding.output_bytes), 0));
+  DmaQueue queue = TRY(DmaQueue::create(caller->session));
+  std::future<Result<Channel>> channel = dial_worker(caller, device.node);
+  while (channel.wait_until(errand.next_check()) != std::future_status::ready) {
+    TRY(errand.check());
+  }
+  auto lane = std::make_unique<Lane>(TRY(channel.get()), std::move(landing), std::move(queue));
+  if (const Result<> connected = lane->connect(caller->session, device, binding, errand);
+      !connected) {
+    abandon(std::move(lane), caller->background);
+    return Failure(connected.error());
+  }
   return lane;
+}
+
+Result<> Lane::connect(const Session& session, DeviceId device, const Binding& binding,
+                       const Errand& errand) {
+  const AdapterNo adapter = channel_.position().adapter;
+  TRY(landing_->segment().export_on(adapter));
+  input_room_ = room_for(binding.input_bytes);
+  TRY(send(channel_, OpenLane{device.index, input_room_, landing_->segment().id(), adapter}));
+  const SegmentId inbox = TRY(await<LaneOpen>(errand)).inbox;
+  inbox_.emplace(TRY(RemoteSegment::connect(session, device.node, inbox, {adapter})));
+  return {};
 }
 
 bool Lane::claim(const Binding& binding) {
@@ -107,9 +110,7 @@ Result<std::chrono::nanoseconds> Lane::carry(const Binding& binding, Run run, Er
   TRY(push_inputs(binding, errand));
   TRY(send(channel_, std::move(run)));
   Result<Finished> outcome = await<Finished>(errand);
-  // These two say that the worker could not fetch the package.
-  if (outcome || (outcome.error().code() != Errc::node_unreachable &&
-                  outcome.error().code() != Errc::no_node_manager)) {
+  if (outcome || may_have_run(outcome.error())) {
     errand.note_attempt();
   }
   const Finished finished = TRY(std::move(outcome));

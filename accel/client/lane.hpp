@@ -5,7 +5,7 @@
 
 #include "accel/client/binding.hpp"
 #include "accel/client/errand.hpp"
-#include "accel/format/messages.hpp"
+#include "accel/client/inquiry.hpp"
 
 namespace porpoise::accel::detail {
 
@@ -16,13 +16,14 @@ namespace porpoise::accel::detail {
 class Lane {
  public:
   /// With room for `binding`, and claimed.
-  static Result<std::unique_ptr<Lane>> open(const Session& session, DeviceId device,
-                                            const Binding& binding, const Errand& errand);
+  static Result<std::unique_ptr<Lane>> open(const std::shared_ptr<const Caller>& caller,
+                                            DeviceId device, const Binding& binding,
+                                            const Errand& errand);
   Lane(Channel channel, std::shared_ptr<Memory> landing, DmaQueue queue)
       : channel_(std::move(channel)), landing_(std::move(landing)), queue_(std::move(queue)) {}
 
   /// For one whose far end may be dead.
-  static void abandon(std::unique_ptr<Lane> lane);
+  static void abandon(std::unique_ptr<Lane> lane, const Background& background);
 
   /// False if it has too little room, or the worker has ended it.
   bool claim(const Binding& binding);
@@ -33,6 +34,8 @@ class Lane {
  private:
   template <class Reply>
   Result<Reply> await(const Errand& errand);
+  Result<> connect(const Session& session, DeviceId device, const Binding& binding,
+                   const Errand& errand);
   Result<> push_inputs(const Binding& binding, const Errand& errand);
 
   Channel channel_;
@@ -41,10 +44,5 @@ class Lane {
   std::size_t input_room_ = 0;
   DmaQueue queue_;  // Last, so that it stops first.
 };
-
-/// A channel to a node's worker.
-Result<Channel> call_worker(const Session& session, NodeId node,
-                            std::size_t max_message = kLargestMessage);
-void close_in_background(Channel channel);
 
 }  // namespace porpoise::accel::detail

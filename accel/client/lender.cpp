@@ -1,7 +1,5 @@
 #include "accel/client/lender.hpp"
 
-#include "accel/client/background.hpp"
-#include "accel/client/lane.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::accel::detail {
@@ -14,12 +12,8 @@ constexpr std::chrono::milliseconds kAnswerGrace{20};
 }  // namespace
 
 void Lender::dial() {
-  const auto promise = std::make_shared<std::promise<Result<Channel>>>();
-  dialling_ = promise->get_future();
   awaited_until_ = trouble_ ? os::Deadline() : os::Clock::now() + kDialGrace;
-  run_in_background([promise, session = session_, node = node_] {
-    promise->set_value(call_worker(*session, node));
-  });
+  dialling_ = dial_worker(caller_, node_);
 }
 
 Result<> Lender::take_channel() {
@@ -38,7 +32,7 @@ Result<> Lender::take_channel() {
 
 void Lender::leave() {
   if (channel_) {
-    close_in_background(std::move(*channel_));
+    caller_->background.close(std::move(*channel_));
   }
   channel_.reset();
   asked_.reset();
@@ -76,7 +70,8 @@ Result<Offer> Lender::answer(const Probe& probe) {
           Error(message.error().code(), fmt::format("lost the accelerator worker of node {}: {}",
                                                     number(node_), message.error().message())));
     }
-    if (std::exchange(asked_, std::nullopt) == probe) {
+    if (std::exchange(asked_, std::nullopt) == probe &&
+        os::Clock::now() < awaited_until_ + kOfferLife) {
       return as_reply<Offer>(std::move(message));
     }
   }

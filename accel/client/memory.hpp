@@ -1,4 +1,4 @@
-// What stands behind a Vector, and the library's way into a Request.
+// What stands behind a Vector.
 #pragma once
 
 #include <porpoise/accel.hpp>
@@ -24,13 +24,6 @@ class Memory {
   Mapping mapping_;
   std::size_t size_;
   std::uint64_t owner_;
-};
-
-struct Insider {
-  static const std::string& accelerator(const Request& request) { return request.accelerator_; }
-  static const std::string& version(const Request& request) { return request.version_; }
-  static std::optional<DeviceId> device(const Request& request) { return request.device_; }
-  static std::span<const Argument> arguments(const Request& request) { return request.arguments_; }
 };
 
 }  // namespace porpoise::accel::detail

@@ -10,18 +10,18 @@ namespace detail {
 class PoolCore {
  public:
   PoolCore(Session session, Catalog catalog, const PoolOptions& options, const cpu_set_t& cpus)
-      : session_(std::make_shared<const Session>(std::move(session))),
+      : caller_(std::make_shared<const Caller>(Caller{std::move(session), Background(cpus)})),
         patience_(options.patience),
-        dispatcher_(session_, std::move(catalog), id_),
+        dispatcher_(caller_, std::move(catalog), id_),
         couriers_(cpus, options.backlog) {}
   PoolCore(const PoolCore&) = delete;
   PoolCore& operator=(const PoolCore&) = delete;
   ~PoolCore() { is_closing_ = true; }
 
   [[nodiscard]] bool is_inherited() const { return ::getpid() != process_; }
-  [[nodiscard]] const Session& session() const { return *session_; }
+  [[nodiscard]] const Session& session() const { return caller_->session; }
   [[nodiscard]] std::uint64_t id() const { return id_; }
-  local::PoolPlan plan() { return dispatcher_.plan(); }
+  auto survey() { return detail::survey(session(), caller_->background, dispatcher_.plan()); }
 
   Result<Receipt> run(const Request& request, os::Deadline deadline) {
     const os::NoCancellation whole;
@@ -31,7 +31,7 @@ class PoolCore {
       const Receipt receipt{seat.device, seat.accelerator.version,
                             time.value_or(std::chrono::nanoseconds()), errand.attempts()};
       if (!time) {
-        Lane::abandon(std::move(seat.lane));
+        Lane::abandon(std::move(seat.lane), caller_->background);
       }
       dispatcher_.give_back(std::move(seat), receipt.device_time);
       if (time) {
@@ -52,19 +52,19 @@ class PoolCore {
   }
 
   Result<> tell_lender(DeviceId device, Message message) {
-    if (plan().lent_by(device.node) == 0) {
+    if (dispatcher_.plan().lent_by(device.node) == 0) {
       return fail(Errc::not_found, "the pool has no device {}; see `porpoise accel list`",
                   name_of(device));
     }
-    TRY(ask_worker<Done>(*session_, device.node, std::move(message)));
+    TRY(ask_worker<Done>(session(), device.node, std::move(message)));
     return {};
   }
 
  private:
   Result<std::chrono::nanoseconds> attempt(Dispatcher::Seat& seat, Errand& errand) {
     if (!seat.lane || !seat.lane->claim(seat.binding)) {
-      Lane::abandon(std::move(seat.lane));
-      seat.lane = TRY(Lane::open(*session_, seat.device, seat.binding, errand));
+      Lane::abandon(std::move(seat.lane), caller_->background);
+      seat.lane = TRY(Lane::open(caller_, seat.device, seat.binding, errand));
     }
     const auto elsewhere = static_cast<std::uint64_t>(seat.served_elsewhere.count());
     return seat.lane->carry(seat.binding,
@@ -73,7 +73,7 @@ class PoolCore {
 
   const pid_t process_ = ::getpid();
   const std::uint64_t id_ = os::random_number() | 1;
-  const std::shared_ptr<const Session> session_;
+  const std::shared_ptr<const Caller> caller_;
   const std::chrono::nanoseconds patience_;
   std::atomic<bool> is_closing_ = false;
   Dispatcher dispatcher_;
@@ -138,7 +138,7 @@ std::future<Result<Receipt>> Pool::submit(Request request, Timeout timeout) cons
 Result<std::vector<DeviceInfo>> Pool::devices() const {
   detail::PoolCore& core = *TRY(usable(core_));
   std::vector<DeviceInfo> all;
-  for (const auto& [node, inventory] : detail::survey(core.session(), core.plan())) {
+  for (const auto& [node, inventory] : core.survey()) {
     if (!inventory) {
       continue;
     }

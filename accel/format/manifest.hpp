@@ -4,7 +4,7 @@
 
 #include <porpoise/accel.hpp>
 
-#include "sisci/local/pool.hpp"
+#include "sisci/local/pool_messages.hpp"
 
 namespace porpoise::accel {
 
@@ -41,7 +41,7 @@ struct Parameter {
   [[nodiscard]] bool is_array() const { return flow != Flow::scalar; }
   [[nodiscard]] bool is_read() const { return flow == Flow::read || flow == Flow::read_write; }
   [[nodiscard]] bool is_written() const { return flow == Flow::write || flow == Flow::read_write; }
-  auto fields() { return std::tie(name, type_name, type, flow, length); }
+  auto fields() { return std::tie(name, type_name, type.kind, type.size, flow, length); }
 };
 
 struct Kernel {

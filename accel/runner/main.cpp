@@ -10,19 +10,20 @@
 #include <thread>
 
 #include "accel/runner/lane.hpp"
+#include "control/systemd.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::accel {
 namespace {
 
-/// With the groups that devices' files belong to, and no other.
+/// With the groups that devices' files and the runtime directory belong to, and no other.
 Result<> become(User user) {
   std::ofstream("/proc/self/oom_score_adj") << 0;  // The node manager's is lower.
   if (::geteuid() != 0 || user.uid == 0) {
     return {};
   }
   std::vector<gid_t> groups;
-  for (const char* name : {"render", "video"}) {
+  for (const char* name : {"render", "video", control::kGroup}) {
     if (const group* const found = ::getgrnam(name)) {
       groups.push_back(found->gr_gid);
     }

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "accel/runner/status.hpp"
-#include "control/text.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::accel::opencl {
 namespace {
@@ -33,7 +33,7 @@ std::string text_of(Query query) {
 }
 
 std::string one_line(const std::string& text) {
-  return control::printable(control::join(control::split(text), " "), kLongestDeviceText);
+  return printable(join(split(text), " "), kLongestDeviceText);
 }
 
 template <class Value>
@@ -81,11 +81,11 @@ std::string build_log(cl_program program, cl_device_id device) {
   const std::string log =
       text_of(std::bind_front(::clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG));
   std::string shown;
-  for (const std::string& line : control::split(log, "\r\n")) {
+  for (const std::string& line : split(log, "\r\n")) {
     if (shown.size() > kLongestLog) {
       return shown + "\n...";
     }
-    shown += "\n" + control::printable(control::replace_all(line, "\t", " "));
+    shown += "\n" + printable(replace_all(line, "\t", " "));
   }
   return shown;
 }
@@ -130,8 +130,8 @@ Result<> check_parameters(cl_kernel kernel, const Kernel& manifest) {
     }
     if (!type.empty() && !may_be(type, parameter)) {
       return fail(Errc::build_failed, "'{}' is a {} in the function {}, but a {}{} in the manifest",
-                  parameter.name, control::printable(type, 100), manifest.function,
-                  parameter.type_name, parameter.is_array() ? "*" : "");
+                  parameter.name, printable(type, 100), manifest.function, parameter.type_name,
+                  parameter.is_array() ? "*" : "");
     }
   }
   return {};
@@ -228,10 +228,10 @@ Result<Device::Program> Device::build(const Execute& order) const {
 Result<> Device::load(const Execute& order) {
   auto package = std::ranges::find(packages_, order.checksum, &Package::checksum);
   if (package == packages_.end()) {
+    Program program = TRY(build(order));
     if (packages_.size() == kMostPackagesLoaded) {
       packages_.pop_back();
     }
-    Program program = TRY(build(order));
     package = packages_.insert(packages_.begin(), {order.checksum, std::move(program)});
   }
   cl_int status = CL_SUCCESS;

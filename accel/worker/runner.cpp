@@ -7,26 +7,18 @@
 
 #include "control/installation.hpp"
 #include "control/process.hpp"
-#include "control/text.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::accel {
 namespace {
 
 constexpr std::chrono::seconds kListingPatience{30};
 
-Result<std::pair<os::Fd, os::Fd>> make_socket_pair() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return fail_errno(errno, "make a socket");
-  }
-  return std::pair(os::Fd(ends[0]), os::Fd(ends[1]));
-}
-
 /// Its socket is its standard input. What kernels print goes nowhere.
 Result<std::unique_ptr<Runner>> launch(control::Words arguments, control::Words environment) {
-  auto [ours, theirs] = TRY(make_socket_pair());
+  auto [ours, theirs] = TRY(os::socket_pair(SOCK_SEQPACKET));
   arguments.insert(arguments.begin(), control::own_dir() / "accel-runner");
   const pid_t pid = TRY(control::launch({.words = std::move(arguments),
                                          .environment = std::move(environment),
@@ -85,7 +77,7 @@ void Runner::kill() {
 }
 
 Result<os::Fd> Runner::add_lane(const OpenLane& request, NodeId program_node) {
-  auto [ours, theirs] = TRY(make_socket_pair());
+  auto [ours, theirs] = TRY(os::socket_pair(SOCK_SEQPACKET));
   TRY(send(socket_.get(), ServeLane{request, program_node, os::share(std::move(theirs))}));
   return std::move(ours);
 }

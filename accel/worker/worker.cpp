@@ -2,9 +2,10 @@
 
 #include "accel/worker/borrowers.hpp"
 #include "control/log.hpp"
-#include "control/text.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
+#include "sisci/os/unix_socket.hpp"
 
 namespace porpoise::accel {
 namespace {
@@ -12,8 +13,6 @@ namespace {
 constexpr std::size_t kMostCallersOfAUser = 4096;
 constexpr std::size_t kMostJobsListed = 500;
 constexpr std::chrono::milliseconds kReportPause{50};
-
-bool is_admin(uid_t user) { return user == 0 || user == ::geteuid(); }
 
 }  // namespace
 
@@ -166,7 +165,7 @@ Result<Message> Worker::answer(uid_t user, const Probe& probe) const {
   const Kernel* const kernel = manifest->find(probe.kernel);
   if (kernel == nullptr) {
     for (const Kernel& each : manifest->kernels) {
-      offer.signatures.push_back(control::printable(signature_of(each), kLongestSignature));
+      offer.signatures.push_back(printable(signature_of(each), kLongestSignature));
     }
     return offer;
   }
@@ -206,7 +205,7 @@ Result<Message> Worker::answer(uid_t user, const GiveBack& request) {
   if (!device.borrower()) {
     return fail(Errc::invalid_state, "nobody has borrowed device {}", id);
   }
-  if (device.borrower() != user && !is_admin(user)) {
+  if (device.borrower() != user && !os::is_admin(user)) {
     return fail(Errc::permission_denied,
                 "user {} has borrowed device {}; only that user or an admin has permission to "
                 "return it",

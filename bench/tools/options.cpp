@@ -1,10 +1,10 @@
 #include "bench/tools/options.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 #include "sisci/os/parse.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::bench::tools {
 namespace {
@@ -67,10 +67,9 @@ Result<std::optional<Number>> number_of(const Given& given, std::string_view nam
     return std::nullopt;
   }
   const std::string_view text = given.at(name);
-  Number value{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  const auto real = static_cast<double>(value);
-  if (error == std::errc{} && end == text.end() && real >= bounds.least && real <= bounds.most) {
+  const std::optional<Number> value = number_in<Number>(text);
+  const auto real = static_cast<double>(value.value_or(0));
+  if (value && real >= bounds.least && real <= bounds.most) {
     return value;
   }
   return fail(Errc::invalid_argument, "{} takes a {} from {} to {}, not '{}'", name,

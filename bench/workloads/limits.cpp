@@ -10,7 +10,9 @@
 #include "bench/throughput.hpp"
 #include "bench/word_watcher.hpp"
 #include "bench/workloads/workloads.hpp"
+#include "sisci/os/bytes.hpp"
 #include "sisci/os/fd.hpp"
+#include "sisci/os/unix_socket.hpp"
 
 namespace porpoise::bench {
 namespace {
@@ -34,7 +36,7 @@ class CacheLineLink {
   Result<> receive(const Payload& payload, std::uint64_t serial) {
     const std::uint64_t head =
         TRY(watcher_.next([in = in_] { return in->word.load(std::memory_order_acquire); }));
-    return payload.check(std::as_bytes(std::span(&head, 1)), serial);
+    return payload.check(bytes_of(head), serial);
   }
 
  private:
@@ -118,12 +120,9 @@ Result<Workload> bare_eventfd_ping_pong() {
 }
 
 Result<Workload> bare_socket_ping_pong() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return fail_errno(errno, "create a socket pair");
-  }
-  const os::SharedFd leader_end = os::share(os::Fd(ends[0]));
-  const os::SharedFd follower_end = os::share(os::Fd(ends[1]));
+  auto ends = TRY(os::socket_pair(SOCK_STREAM));
+  const os::SharedFd leader_end = os::share(std::move(ends.first));
+  const os::SharedFd follower_end = os::share(std::move(ends.second));
   return Workload{.run = [leader_end, follower_end](Side& side) {
     const os::Fd& end = side.leads() ? *leader_end : *follower_end;
     return ping_pong(side, DescriptorLink(end, end));

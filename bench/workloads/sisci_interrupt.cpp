@@ -1,7 +1,7 @@
 // The C API's twins of the workloads in interrupt.cpp.
 #include "bench/ping_pong.hpp"
-#include "bench/sci/segments.hpp"
 #include "bench/segment_pair.hpp"
+#include "bench/workloads/sisci_segments.hpp"
 #include "bench/workloads/workloads.hpp"
 
 namespace porpoise::bench {

@@ -1,8 +1,8 @@
 // The C API's twins of the workloads in mapped.cpp and dma.cpp.
 #include "bench/mapped_link.hpp"
 #include "bench/ping_pong.hpp"
-#include "bench/sci/segments.hpp"
 #include "bench/throughput.hpp"
+#include "bench/workloads/sisci_segments.hpp"
 #include "bench/workloads/workloads.hpp"
 
 namespace porpoise::bench {

@@ -8,11 +8,11 @@
 #include "control/files.hpp"
 #include "control/json.hpp"
 #include "control/rpc/tls.hpp"
-#include "control/text.hpp"
 #include "networkmgr/admin/protocol.hpp"
 #include "networkmgr/config/manifest.hpp"
 #include "proto/network.grpc.pb.h"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -21,7 +21,7 @@ std::string printable_lines(const std::string& text) {
   std::istringstream lines(text);
   std::string shown;
   for (std::string line; std::getline(lines, line);) {
-    shown += (shown.empty() ? "" : "\n") + control::printable(line);
+    shown += (shown.empty() ? "" : "\n") + printable(line);
   }
   return shown;
 }

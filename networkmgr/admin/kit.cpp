@@ -2,15 +2,15 @@
 
 #include "control/files.hpp"
 #include "control/json.hpp"
-#include "control/text.hpp"
+#include "control/network_format.hpp"
 #include "networkmgr/admin/client.hpp"
 #include "networkmgr/config/writer.hpp"
 #include "networkmgr/store/backup.hpp"
 #include "networkmgr/store/registry.hpp"
-#include "nodemgr/assignment.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
 #include "sisci/os/release.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -45,7 +45,7 @@ Result<Config> config_for(const NewCluster& cluster) {
   if (cluster.hosts.size() > local::kMaxNodes) {
     return fail(Errc::limit_reached, "a cluster has at most {} nodes", local::kMaxNodes);
   }
-  if (control::printable(cluster.name, 100) != cluster.name) {
+  if (printable(cluster.name, 100) != cluster.name) {
     return fail(Errc::invalid_argument, "a cluster's name is one line of at most 100 bytes");
   }
   Config config;
@@ -54,7 +54,7 @@ Result<Config> config_for(const NewCluster& cluster) {
   config.user_quota = cluster.user_quota;
   if (!cluster.manager.empty()) {
     config.manager.address =
-        TRY(parse_endpoint(control::printable(control::lower_case(cluster.manager)), kManagerPort));
+        TRY(parse_endpoint(printable(lower_case(cluster.manager)), kManagerPort));
   }
   const Topology topology = cluster.topology == "chain"  ? Topology::chain
                             : cluster.topology == "ring" ? Topology::ring
@@ -111,7 +111,7 @@ class Kit final : public AdminKit {
 
   [[nodiscard]] Result<> check_node_files(const Path& dir) const override {
     proto::Assignment seed;
-    TRY(control::load_versioned(dir / nodemgr::kSeedFile, nodemgr::kNetworkVersion, seed));
+    TRY(control::load_versioned(dir / control::kSeedFile, control::kNetworkVersion, seed));
     return seed.manager().empty()
                ? Result<>()
                : control::check({dir, control::role_of(static_cast<NodeId>(seed.node()))});

@@ -2,11 +2,11 @@
 #include <thread>
 
 #include "accel/format/manifest.hpp"
-#include "control/text.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/manager_access.hpp"
 #include "sisci/os/doorbell.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -21,7 +21,7 @@ struct LoanOptions {
   [[nodiscard]] Json request() const { return {{"node", node}, {"devices", devices}}; }
 
   [[nodiscard]] bool names(const Json& status) const {
-    return plain(status.at("node")) == node || status.at("host") == control::lower_case(node);
+    return plain(status.at("node")) == node || status.at("host") == lower_case(node);
   }
 };
 
@@ -77,7 +77,7 @@ Result<Json> await_worker(AdminClient& manager, const LoanOptions& options) {
     deadline = node.contains("pool") ? std::min(deadline, os::Clock::now() + kTimeToLearn)
                                      : start + kWorkerPatience;
   }
-  return fail(Errc::no_device, "node {} cannot lend: {}", control::printable(options.node), lack);
+  return fail(Errc::no_device, "node {} cannot lend: {}", printable(options.node), lack);
 }
 
 /// What the node had lent `before` stays so.

@@ -1,5 +1,4 @@
 // `porpoise accel`, and those of its commands that any user may give. They ask the workers.
-#include <charconv>
 
 #include "accel/client/catalog.hpp"
 #include "accel/client/inquiry.hpp"
@@ -7,6 +6,7 @@
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/manager_access.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -23,7 +23,8 @@ Result<PoolSurvey> survey_pool() {
   SessionOptions where;
   local::PoolPlan plan = TRY(accel::detail::Catalog::open(where)).plan();
   Session session = TRY(Session::open(where));
-  Inventories inventories = accel::detail::survey(session, plan);
+  const accel::detail::Background background(TRY(os::cpu_set_of({})));
+  Inventories inventories = accel::detail::survey(session, background, plan);
   return PoolSurvey{std::move(session), std::move(plan), std::move(inventories)};
 }
 
@@ -48,14 +49,12 @@ int show(const Json& report, bool as_json, void (*print)(const Json&)) {
 
 Result<DeviceId> parse_device(std::string_view text) {
   const std::size_t colon = std::min(text.find(':'), text.size());
-  const std::string_view digits = text.substr(std::min(colon + 1, text.size()));
-  DeviceId device;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), device.index);
-  if (error != std::errc() || end != digits.end()) {
+  const auto index = number_in<std::uint8_t>(text.substr(std::min(colon + 1, text.size())));
+  if (!index) {
     return fail(Errc::invalid_argument, "write a device as NODE:NUMBER, such as 8:0");
   }
-  device.node = TRY(parse_node_id(text.substr(0, colon)));
-  return device;
+  const NodeId node = TRY(parse_node_id(text.substr(0, colon)));
+  return DeviceId{node, *index};
 }
 
 struct DeviceChoice {

@@ -3,9 +3,9 @@
 #include <pwd.h>
 
 #include "accel/client/inquiry.hpp"
-#include "control/text.hpp"
-#include "networkmgr/cli/table.hpp"
+#include "control/table.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -57,7 +57,7 @@ std::vector<std::string> signatures_of(const Session& session, const local::Pack
 
 std::string user_text(uid_t user) {
   const passwd* const entry = ::getpwuid(user);
-  return entry != nullptr ? control::printable(entry->pw_name, 40) : std::to_string(user);
+  return entry != nullptr ? printable(entry->pw_name, 40) : std::to_string(user);
 }
 
 std::string span_text(double nanoseconds) {
@@ -76,7 +76,8 @@ void print_devices(const Json& devices) {
   if (devices.empty()) {
     return fmt::print("No device is in the pool. An admin adds some with `porpoise accel lend`.\n");
   }
-  Table table({"DEVICE", "TYPE", "MEMORY", "STATE", "WAITING", "DONE", "BORROWER", "NAME"});
+  control::Table table(
+      {"DEVICE", "TYPE", "MEMORY", "STATE", "WAITING", "DONE", "BORROWER", "NAME"});
   for (const Json& device : devices) {
     table.add({device.at("device"), device.at("type"), size_text(device.at("memory_bytes")),
                device.at("busy") ? "busy" : "idle", plain(device.at("waiting")),
@@ -92,7 +93,7 @@ void print_packages(const Json& packages) {
     return fmt::print(
         "No package is installed. An admin adds one with `porpoise accel install`.\n");
   }
-  Table table({"PACKAGE", "VERSION", "CHECKSUM", "KERNELS"});
+  control::Table table({"PACKAGE", "VERSION", "CHECKSUM", "KERNELS"});
   for (const Json& package : packages) {
     const Json& kernels = package.at("kernels");
     table.add({package.at("name"), package.at("version"),
@@ -153,6 +154,9 @@ Json pool_json(const Json& cluster_status) {
     }
   }
   pool["packages"] = cluster_status.at("packages");
+  for (Json& package : pool["packages"]) {
+    package.erase("description");  // A node does not know it, and both must give one shape.
+  }
   return pool;
 }
 
@@ -181,7 +185,7 @@ Json jobs_json(const Inventories& inventories, bool with_ended) {
 }
 
 void print_jobs(const Json& jobs) {
-  Table table({"DEVICE", "JOB", "USER", "FROM", "STATE", "WAITED", "RAN", "ACCELERATOR"});
+  control::Table table({"DEVICE", "JOB", "USER", "FROM", "STATE", "WAITED", "RAN", "ACCELERATOR"});
   for (const Json& job : jobs.at("jobs")) {
     table.add({job.at("device"), plain(job.at("job")), user_text(job.at("uid")),
                plain(job.at("from")), job.at("state"), span_text(job.at("waited_ns")),

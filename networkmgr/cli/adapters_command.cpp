@@ -1,16 +1,16 @@
 // `porpoise adapters`: shows this host's NTB cards, with or without a node manager.
 
+#include "control/pci/discovery.hpp"
+#include "control/pci/driver_state.hpp"
+#include "control/table.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/output.hpp"
-#include "networkmgr/cli/table.hpp"
-#include "nodemgr/pci/discovery.hpp"
-#include "nodemgr/pci/driver_state.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::cli {
 namespace {
 
-namespace pci = nodemgr::pci;
+namespace pci = pci;
 struct CardReport {
   pci::Card card;
   std::vector<pci::PeerLink> links;
@@ -142,7 +142,7 @@ void print_card(const pci::Card& card) {
 }
 
 void print_peer_links(const std::vector<pci::PeerLink>& links) {
-  Table table{{"  LINK", "STATE", "NODE", "WINDOW", "DMA"}};
+  control::Table table{{"  LINK", "STATE", "NODE", "WINDOW", "DMA"}};
   for (const pci::PeerLink& link : links) {
     table.add({fmt::format("  {}.{}", link.adapter, link.peer), link.state,
                link.peer_node ? std::to_string(*link.peer_node) : "?",

@@ -2,12 +2,12 @@
 #include <array>
 #include <climits>
 
+#include "control/dates.hpp"
 #include "control/files.hpp"
-#include "control/text.hpp"
+#include "control/table.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/manager_access.hpp"
 #include "networkmgr/cli/output.hpp"
-#include "networkmgr/cli/table.hpp"
 #include "networkmgr/config/config.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
@@ -28,7 +28,7 @@ Text add_dir_option(CLI::App& command) {
   auto dir = std::make_shared<std::string>(control::config_dir());
   command
       .add_option(
-          "--dir", *dir,
+          "--config-dir", *dir,
           "The network manager's directory (default: PORPOISE_CONFIG_DIR, or /etc/porpoise)")
       ->type_name("DIR");
   return dir;
@@ -40,7 +40,10 @@ std::filesystem::path local_manager_dir() {
 }
 
 std::filesystem::path running_manager_dir() {
-  return control::exists(local_manager_dir()) ? local_manager_dir() : control::config_dir();
+  const bool is_local = !control::exists(control::config_dir() / networkmgr::kConfigFile) ||
+                        std::getenv("PORPOISE_CONFIG_DIR") == nullptr;
+  return is_local && control::exists(local_manager_dir()) ? local_manager_dir()
+                                                          : control::config_dir();
 }
 
 void print_bundles(const Json& bundles) {
@@ -50,7 +53,7 @@ void print_bundles(const Json& bundles) {
   if (plain(bundles[0].at("directory")).starts_with(local_manager_dir().native())) {
     return fmt::print("Start it with `porpoise local up`.\n");
   }
-  Table table({"NODE", "HOST", "FOLDER"});
+  control::Table table({"NODE", "HOST", "FOLDER"});
   for (const Json& bundle : bundles) {
     table.add({plain(bundle.at("node")), bundle.at("host"), bundle.at("directory")});
   }
@@ -176,7 +179,7 @@ void add_node_commands(CLI::App& app) {
 
 Result<int> list_certificates(bool as_json) {
   const Json all = TRY(fresh_status(*TRY(find_manager()))).at("certificates");
-  Table table({"CERTIFICATE", "ENDS"});
+  control::Table table({"CERTIFICATE", "ENDS"});
   for (const Json& each : all) {
     table.add({each.at("name"), control::date_text(each.at("expires"))});
   }
@@ -200,9 +203,10 @@ void add_backup_commands(CLI::App& app) {
   const Text to =
       add_argument(backup, "FILE", "It will hold the authority's key; keep it safe", true);
   const Text from = add_dir_option(backup);
+  backup.footer("If PORPOISE_CONFIG_DIR names no cluster, a local one that runs comes first.");
   set_change_action(backup, [to, from, &backup]() -> Result<Json> {
     return TRY(admin_kit())
-        ->back_up(backup.count("--dir") != 0 ? *from : running_manager_dir().native(),
+        ->back_up(backup.count("--config-dir") != 0 ? *from : running_manager_dir().native(),
                   std::filesystem::absolute(*to));
   });
 

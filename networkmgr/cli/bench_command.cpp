@@ -2,17 +2,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <porpoise/copy.hpp>
 #include <set>
 
-#include "bench/client.hpp"
 #include "bench/measurement.hpp"
 #include "bench/server.hpp"
+#include "networkmgr/cli/bench_views.hpp"
 #include "networkmgr/cli/commands.hpp"
-#include "networkmgr/cli/local_cluster.hpp"
 #include "networkmgr/cli/output.hpp"
-#include "networkmgr/cli/table.hpp"
-#include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/descriptor_limit.hpp"
 #include "sisci/os/parse.hpp"
 
@@ -23,24 +19,13 @@ using bench::Measurement;
 using Seconds = std::chrono::duration<double>;
 using Microseconds = std::chrono::duration<double, std::micro>;
 
-struct Options {
-  bench::Request request;
-  std::vector<std::string> nodes;
-  std::optional<std::string> peer;
-  std::vector<int> cpus;
-  unsigned adapter = 0;
+struct Options : BenchWishes {
   std::optional<double> seconds;
   double rate = 10'000;
   std::optional<double> deadline_microseconds;
   bool check_all = false;
   bool json = false;
   bool serve = false;
-};
-
-struct Setting {
-  std::optional<PrivateCluster> private_cluster;
-  bench::Placement placement;
-  AdapterInfo adapter;
 };
 
 bench::Request complete_request(const Options& options) {
@@ -55,88 +40,6 @@ bench::Request complete_request(const Options& options) {
   parameters.deadline =
       Microseconds(options.deadline_microseconds.value_or(Microseconds(parameters.period).count()));
   return request;
-}
-
-// This program's node and one other, where the cluster has two.
-Result<bench::Placement> place_on_running_cluster() {
-  const auto session = TRY(Session::open());
-  const std::vector<NodeId> nodes = session.nodes();
-  const auto other = std::ranges::find_if(nodes, [&](NodeId id) { return id != session.node(); });
-  return bench::Placement{.leader_node = session.node(),
-                          .follower_node = other == nodes.end() ? session.node() : *other};
-}
-
-Result<> find_or_start_cluster(Setting& setting) {
-  const auto running = place_on_running_cluster();
-  if (running) {
-    setting.placement = *running;
-    return {};
-  }
-  if (running.error().code() != Errc::no_node_manager) {
-    return Failure(running.error());
-  }
-  fmt::print(stderr, "No cluster is running, so this run starts a private one.\n");
-  const auto& cluster = setting.private_cluster.emplace(TRY(PrivateCluster::start()));
-  setting.placement = {.runtime_dir = cluster.runtime_dir(),
-                       .leader_node = cluster.nodes().front(),
-                       .follower_node = cluster.nodes().back()};
-  return {};
-}
-
-// Each host has only its own managers' sockets.
-Result<bool> follower_is_elsewhere(const Setting& setting) {
-  if (setting.private_cluster) {
-    return false;
-  }
-  const std::vector<NodeId> here = TRY(local::list_nodes(local::find_runtime_dir()));
-  return !std::ranges::binary_search(here, setting.placement.follower_node);
-}
-
-Result<> place_with_server(const Options& options, Setting& setting) {
-  TRY(bench::check_servable(options.request.kind));
-  if (options.cpus.size() > 1) {
-    return fail(
-        Errc::invalid_argument,
-        "name one CPU here, and the other on node {} with `porpoise bench --serve --cpus N`",
-        number(setting.placement.follower_node));
-  }
-  setting.placement.server = TRY(bench::find_server(setting.placement, setting.adapter.number));
-  return {};
-}
-
-Result<> choose_nodes(const Options& options, Setting& setting) {
-  bench::Placement& placement = setting.placement;
-  if (options.peer) {
-    placement.follower_node = TRY(parse_node_id(*options.peer));
-    placement.leader_node = TRY(Session::open()).node();
-    return {};
-  }
-  std::vector<NodeId> nodes;
-  for (const std::string& text : options.nodes) {
-    nodes.push_back(TRY(parse_node_id(text)));
-  }
-  TRY(find_or_start_cluster(setting));
-  if (!nodes.empty()) {
-    placement.leader_node = nodes.front();
-    placement.follower_node = nodes.back();
-  } else if (options.request.kind == bench::kLimitsKind && TRY(follower_is_elsewhere(setting))) {
-    placement.follower_node = placement.leader_node;  // They are this host's limits.
-  }
-  return {};
-}
-
-Result<Setting> prepare(const Options& options) {
-  const bench::Cpus cpus = TRY(bench::choose_cpus(options.cpus));
-  Setting setting;
-  TRY(choose_nodes(options, setting));
-  setting.placement.cpus = cpus;
-  setting.adapter =
-      TRY(bench::inspect_path(setting.placement, static_cast<AdapterNo>(options.adapter)));
-  setting.placement.can_map = setting.adapter.can_map;
-  if (options.peer || TRY(follower_is_elsewhere(setting))) {
-    TRY(place_with_server(options, setting));
-  }
-  return setting;
 }
 
 void show_progress(const std::string& text) {
@@ -176,95 +79,11 @@ Result<std::vector<Measurement>> measure(const std::vector<bench::Trial>& trials
   return measurements;
 }
 
-void print_figures_json(const Setting& setting, const std::vector<Measurement>& measurements) {
-  const bench::Placement& placement = setting.placement;
-  const auto& server = placement.server;
-  Json json = bench::json_of(setting.adapter);
-  json["private_cluster"] = setting.private_cluster.has_value();
-  json["nodes"] = {number(placement.leader_node), number(placement.follower_node)};
-  json["cpus"] = {placement.cpus.leader, server ? server->cpu : placement.cpus.follower};
-  json["server"] = server.has_value();
-  if (server) {
-    json["server_copy_method"] = server->copy_method;
-  }
-  json["results"] = bench::json_of(measurements);
-  print_json(json);
-}
-
-void print_latencies(const std::vector<Measurement>& measurements) {
-  using bench::time_text;
-  Table table{{"LATENCY", "SIZE", "MEDIAN", "99%", "99.9%", "99.99%", "MAX"}};
-  bool any = false;
-  for (const auto& [trial, figures] : measurements) {
-    if (const auto& latency = figures.latency) {
-      table.add({title(trial), size_cell(trial), time_text(latency->median),
-                 time_text(latency->p99), time_text(latency->p99_9), time_text(latency->p99_99),
-                 time_text(latency->max)});
-      any = true;
-    }
-  }
-  if (any) {
-    fmt::print("\n");
-    table.print();
-    fmt::print("Ping-pongs are timed one way; streams and connections in whole.\n");
-  }
-}
-
-void print_deadlines(const std::vector<Measurement>& measurements) {
-  for (const auto& [trial, figures] : measurements) {
-    if (figures.missed_deadlines) {
-      fmt::print("Stream of {} every {}, timed there and back: {} of {} missed the {} deadline.\n",
-                 size_cell(trial), bench::time_text(trial.parameters.period),
-                 *figures.missed_deadlines, figures.operations,
-                 bench::time_text(trial.parameters.deadline));
-    }
-  }
-}
-
-void print_throughputs(const std::vector<Measurement>& measurements) {
-  Table table{{"THROUGHPUT", "SIZE", "BANDWIDTH", "RATE"}};
-  bool any = false;
-  for (const auto& [trial, figures] : measurements) {
-    if (const auto& throughput = figures.throughput) {
-      table.add(
-          {title(trial), size_cell(trial), bandwidth_text(*throughput), rate_text(*throughput)});
-      any = true;
-    }
-  }
-  if (any) {
-    fmt::print("\n");
-    table.print();
-  }
-}
-
-std::string copies_text(const bench::Placement& placement) {
-  if (placement.server && placement.server->copy_method != copy_method()) {
-    return fmt::format("{} copies here and {} there", copy_method(), placement.server->copy_method);
-  }
-  return fmt::format("{} copies", copy_method());
-}
-
-void print_tables(const Setting& setting, const std::vector<Measurement>& measurements) {
-  const bench::Placement& placement = setting.placement;
-  fmt::print("Node {} to node {} on adapter {}, fabric {}; {}; {}.\n",
-             number(placement.leader_node), number(placement.follower_node),
-             number(setting.adapter.number), setting.adapter.fabric, cpus_text(placement),
-             copies_text(placement));
-  print_latencies(measurements);
-  print_deadlines(measurements);
-  print_throughputs(measurements);
-  if (std::ranges::any_of(measurements, [](const Measurement& measurement) {
-        return measurement.trial.test->uses_dma();
-      })) {
-    fmt::print("{}\n", bench::dma_text(setting.adapter));
-  }
-}
-
 Result<int> run_bench(const Options& options) {
   const auto trials = TRY(bench::plan(complete_request(options)));
-  const Setting setting = TRY(prepare(options));
+  const BenchSetting setting = TRY(prepare_bench(options));
   const auto measurements = TRY(measure(trials, setting.placement));
-  (options.json ? print_figures_json : print_tables)(setting, measurements);
+  (options.json ? print_bench_json : print_bench_tables)(setting, measurements);
   return 0;
 }
 

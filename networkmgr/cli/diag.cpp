@@ -2,12 +2,12 @@
 #include <sstream>
 
 #include "control/files.hpp"
+#include "control/pci/discovery.hpp"
 #include "networkmgr/cli/cluster_view.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/local_status.hpp"
 #include "networkmgr/cli/status_views.hpp"
 #include "networkmgr/config/config.hpp"
-#include "nodemgr/pci/discovery.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::cli {
@@ -16,8 +16,8 @@ namespace {
 constexpr unsigned kCountersLevel = 9;
 
 void check_cards(Json& status) {
-  for (const auto& card : nodemgr::pci::discover().value_or(std::vector<nodemgr::pci::Card>())) {
-    for (const std::string& problem : nodemgr::pci::problems_of(card)) {
+  for (const auto& card : pci::discover().value_or(std::vector<pci::Card>())) {
+    for (const std::string& problem : pci::problems_of(card)) {
       add_finding(finding_from("DEGRADED", "bad_card", problem), status);
     }
   }

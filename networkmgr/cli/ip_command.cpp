@@ -1,10 +1,10 @@
 // `porpoise ip`: the interface dis0 of this host's nodes.
-#include "control/text.hpp"
+#include "control/table.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/output.hpp"
-#include "networkmgr/cli/table.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -39,8 +39,8 @@ Json interface_json(NodeId node, const local::InterfaceState& state) {
   return json;
 }
 
-Table::Row interface_row(NodeId node, const local::InterfaceState& state) {
-  Table::Row row{std::to_string(number(node)), std::string(state_word(state))};
+control::Table::Row interface_row(NodeId node, const local::InterfaceState& state) {
+  control::Table::Row row{std::to_string(number(node)), std::string(state_word(state))};
   if (const auto& status = state.status) {
     std::vector<std::string> drops;
     for (const auto& [cause, packets] : status->counts.drops) {
@@ -48,16 +48,17 @@ Table::Row interface_row(NodeId node, const local::InterfaceState& state) {
         drops.push_back(fmt::format("{} {}", packets, cause));
       }
     }
-    row.insert(row.end(), {control::join(status->addresses, " "), std::to_string(status->mtu),
+    row.insert(row.end(), {join(status->addresses, " "), std::to_string(status->mtu),
                            size_text(status->counts.bytes_sent),
-                           size_text(status->counts.bytes_received), control::join(drops, ", ")});
+                           size_text(status->counts.bytes_received), join(drops, ", ")});
   }
   return row;
 }
 
 Result<int> report_interfaces(std::optional<NodeId> only, bool as_json) {
   const std::filesystem::path dir = local::find_runtime_dir();
-  Table table({"NODE", "STATE", "ADDRESSES", "MTU", "SENT", "RECEIVED", "DROPPED PACKETS"});
+  control::Table table(
+      {"NODE", "STATE", "ADDRESSES", "MTU", "SENT", "RECEIVED", "DROPPED PACKETS"});
   Json rows = Json::array();
   bool is_healthy = true;
   for (const NodeId node : only ? std::vector{*only} : TRY(local::list_nodes(dir))) {

@@ -45,8 +45,8 @@ Json node_json(const NodeSurvey& node) {
                {"programs", status.programs},
                {"segments", status.segments},
                {"memory_bytes", status.memory},
-               {"memory_limit", status.memory_limit},
-               {"user_quota", status.user_quota},
+               {"memory_limit_bytes", status.memory_limit},
+               {"user_quota_bytes", status.user_quota},
                {"adapters", Json::array()},
                {"users", Json::array()},
                {"refusals", Json::object()}});

@@ -102,27 +102,6 @@ int run(std::span<char*> words) {
 
 }  // namespace
 
-void set_action(CLI::App& command, std::function<Result<int>()> action) {
-  command.callback([action = std::move(action)] {
-    const Result<int> status = action();
-    if (!status) {
-      fmt::print(stderr, "porpoise: {}\n", status.error().message());
-    }
-    throw CLI::RuntimeError(status.value_or(1));
-  });
-}
-
-void set_reporting_action(CLI::App& command, std::function<Result<int>(bool as_json)> action) {
-  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
-  set_action(command, [json, action = std::move(action)] {
-    Result<int> status = action(json->count() != 0);
-    if (!status && json->count() != 0) {
-      print_json({{"error", status.error().message()}});
-    }
-    return status;
-  });
-}
-
 }  // namespace porpoise::cli
 
 int main(int argc, char** argv) {

@@ -109,7 +109,7 @@ Result<std::vector<std::string>> hosts_of(const std::optional<Nodes>& wanted) {
       TRY(local::BlockingClient::connect(dir, (used_here.empty() ? here : used_here).front()));
   std::map<NodeId, std::string> hosts;
   for (const local::OtherHost& other : TRY(local::list_other_hosts(manager))) {
-    hosts[other.node] = local::host_of(other);
+    hosts[other.node] = host_of(other.address);
   }
   for (const NodeId node : here) {
     hosts[node] = "localhost";

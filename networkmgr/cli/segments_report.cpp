@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "control/table.hpp"
 #include "networkmgr/cli/output.hpp"
 #include "networkmgr/cli/survey.hpp"
-#include "networkmgr/cli/table.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
 
@@ -32,7 +32,7 @@ Json to_json(const ListedEntry& entry) {
           {"connections", status.connections}};
 }
 
-Table::Row to_row(const ListedEntry& entry) {
+control::Table::Row to_row(const ListedEntry& entry) {
   const local::EntryStatus& status = entry.status;
   std::string exported;
   for (const unsigned adapter : entry.exported) {
@@ -65,7 +65,7 @@ Result<int> report_segments(std::optional<NodeId> node, bool everything, bool as
     return !everything && kind != local::Kind::segment && kind != local::Kind::group;
   });
   Json segments = Json::array();
-  Table table({"NODE", "KIND", "ID", "SIZE", "OWNER", "MODE", "EXPORTED", "CONNECTIONS"});
+  control::Table table({"NODE", "KIND", "ID", "SIZE", "OWNER", "MODE", "EXPORTED", "CONNECTIONS"});
   for (const ListedEntry& entry : entries) {
     as_json ? segments.push_back(to_json(entry)) : table.add(to_row(entry));
   }

@@ -3,11 +3,11 @@
 
 #include "control/process.hpp"
 #include "control/systemd.hpp"
-#include "control/text.hpp"
 #include "networkmgr/cli/commands.hpp"
 #include "networkmgr/cli/output.hpp"
 #include "networkmgr/cli/service_drop_in.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -33,7 +33,7 @@ Result<std::string> service_name(const std::string& given) {
   if (!is_plain || given.empty() || given.size() > 240 || given[0] == '-' || given[0] == '.') {
     return fail(Errc::invalid_argument,
                 "'{}' is not the name of a service; write one such as redis-server",
-                control::printable(given, 100));
+                printable(given, 100));
   }
   for (const char* kind : {".socket", ".target", ".timer", ".mount", ".path", ".slice", ".scope"}) {
     if (given.ends_with(kind)) {
@@ -61,8 +61,7 @@ Result<Service> find_service(const std::string& given) {
   }
   // Only an instance of a template has properties.
   const bool is_template = service.name.ends_with(kTemplateSuffix);
-  const std::string shown =
-      control::replace_all(service.name, kTemplateSuffix, "@porpoise.service");
+  const std::string shown = replace_all(service.name, kTemplateSuffix, "@porpoise.service");
   service.properties =
       parse_properties(TRY(control::output_of({"systemctl", "show", "--", shown})));
   service.exists = service.properties["LoadState"] != "not-found";
@@ -81,7 +80,7 @@ Result<> need_root() {
 }
 
 Result<int> put_in_force(const Service& service, bool is_enabled, bool restarts, bool as_json) {
-  const std::string running = control::replace_all(service.name, "@.", "@*.");
+  const std::string running = replace_all(service.name, "@.", "@*.");
   restarts = restarts && control::systemd_runs() && service.exists;
   if (control::systemd_runs()) {
     TRY(control::output_of({"systemctl", "daemon-reload"}));

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "control/systemd.hpp"
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -40,22 +40,22 @@ std::vector<std::string> quoted_words(std::string_view text) {
 
 std::string unit_word(std::string text) {
   for (const auto& [letter, escaped] : {std::pair{"\\", "\\\\"}, {"\"", "\\\""}, {"%", "%%"}}) {
-    text = control::replace_all(text, letter, escaped);
+    text = replace_all(text, letter, escaped);
   }
   return '"' + text + '"';
 }
 
 /// Those of `wanted` that a list rules out. It allows its words, or after a ~ denies them.
 std::string ruled_out(const std::string& list, std::string_view wanted) {
-  const std::vector<std::string> listed = control::split(list, "~ ");
-  std::vector<std::string> lacking = control::split(wanted);
+  const std::vector<std::string> listed = split(list, "~ ");
+  std::vector<std::string> lacking = split(wanted);
   std::erase_if(lacking, [&](const std::string& name) {
     const bool is_listed = std::any_of(listed.begin(), listed.end(), [&](const std::string& each) {
       return each == name || each.starts_with(name + ":");
     });
     return list.empty() || is_listed != list.starts_with('~');
   });
-  return control::join(lacking, " ");
+  return join(lacking, " ");
 }
 
 bool is_in_a_home(const std::string& path) {
@@ -92,7 +92,7 @@ Result<> check_sandbox(const UnitProperties& unit) {
 
 UnitProperties parse_properties(std::string_view text) {
   UnitProperties unit;
-  for (const std::string& line : control::split(text, "\n")) {
+  for (const std::string& line : split(text, "\n")) {
     if (const std::size_t sign = line.find('='); sign != std::string::npos) {
       unit[line.substr(0, sign)] = line.substr(sign + 1);
     }

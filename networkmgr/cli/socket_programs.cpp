@@ -12,6 +12,7 @@
 
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::cli {
 namespace {
@@ -19,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 template <class T>
-T number_in(std::string_view text, int base) {
+T leading_number(std::string_view text, int base) {
   T value{};
   std::from_chars(text.begin(), text.end(), value, base);
   return value;
@@ -38,11 +39,11 @@ sockets::Endpoint endpoint_in(std::string_view text) {
   const std::size_t colon = text.find(':');
   std::array<std::uint32_t, 4> words{};
   for (std::size_t index = 0; index < words.size() && 8 * index < colon; ++index) {
-    words.at(index) = number_in<std::uint32_t>(text.substr(8 * index, 8), 16);
+    words.at(index) = leading_number<std::uint32_t>(text.substr(8 * index, 8), 16);
   }
   return {colon == 8 ? sockets::Address::of(in_addr{words[0]})
                      : sockets::Address::of(std::bit_cast<in6_addr>(words)),
-          number_in<std::uint16_t>(text.substr(colon + 1), 16)};
+          leading_number<std::uint16_t>(text.substr(colon + 1), 16)};
 }
 
 template <class T>
@@ -83,7 +84,7 @@ Binary kind_of(const fs::path& executable) {
 std::vector<SocketProgram> SocketProgram::all_preloaded() {
   std::vector<SocketProgram> programs;
   for_each_entry("/proc", [&](const fs::path& entry) {
-    const SocketProgram program(number_in<pid_t>(entry.filename().native(), 10));
+    const SocketProgram program(leading_number<pid_t>(entry.filename().native(), 10));
     if (program.pid() != 0 && program.pid() != ::getpid() && program.is_preloaded()) {
       programs.push_back(program);
     }
@@ -110,9 +111,7 @@ uid_t SocketProgram::uid() const {
 std::string SocketProgram::name() const {
   std::string name = read("comm");
   name.resize(std::max<std::size_t>(name.size(), 1) - 1);
-  std::ranges::replace_if(
-      name, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
-  return name;
+  return printable(name);
 }
 
 std::optional<std::string> SocketProgram::variable(std::string_view name) const {
@@ -159,7 +158,7 @@ std::vector<KernelConnection> SocketProgram::connections() const {
     constexpr std::string_view kPrefix = "socket:[";
     std::error_code ignored;
     if (const std::string target = fs::read_symlink(entry, ignored); target.starts_with(kPrefix)) {
-      inodes.insert(number_in<std::uint64_t>(target.substr(kPrefix.size()), 10));
+      inodes.insert(leading_number<std::uint64_t>(target.substr(kPrefix.size()), 10));
     }
   });
   std::vector<KernelConnection> found;
@@ -168,7 +167,7 @@ std::vector<KernelConnection> SocketProgram::connections() const {
     std::array<std::string, 10> fields;
     std::istringstream words(line);
     std::ranges::for_each(fields, [&](std::string& field) { words >> field; });
-    const auto inode = number_in<std::uint64_t>(fields[9], 10);
+    const auto inode = leading_number<std::uint64_t>(fields[9], 10);
     const bool is_listening = fields[3] == "0A";
     if (inodes.contains(inode) && !is_listening) {
       found.push_back({inode, {endpoint_in(fields[1]), endpoint_in(fields[2])}});

@@ -4,7 +4,7 @@
 #include "networkmgr/cli/sockets_report.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
-#include "supersockets/broker/rules.hpp"
+#include "supersockets/rules.hpp"
 
 namespace porpoise::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
+#include "control/table.hpp"
 #include "networkmgr/cli/output.hpp"
 #include "networkmgr/cli/socket_programs.hpp"
-#include "networkmgr/cli/table.hpp"
 #include "sisci/local/blocking_client.hpp"
 #include "sisci/os/failure.hpp"
 #include "supersockets/wire.hpp"
@@ -152,8 +152,8 @@ local::SocketSummary totals_of(const SocketSurvey& survey) {
 Json to_json(NodeId node, const Result<local::SocketSummary>& summary) {
   Json json{{"node", number(node)}, {"running", summary.has_value()}};
   json.update(summary ? Json{{"on", summary->on},
-                             {"memory_budget", summary->budget},
-                             {"spin_microseconds", summary->spin_microseconds},
+                             {"memory_budget_bytes", summary->budget},
+                             {"spin_us", summary->spin_microseconds},
                              {"rules", summary->rules}}
                       : Json{{"error", summary.error().message()}});
   json.update(summary ? counters_of(*summary) : Json::object());
@@ -176,7 +176,8 @@ std::string path_text(const SocketRow& row) {
 }
 
 void print_rows(const std::vector<SocketRow>& rows) {
-  Table table({"NODE", "PID", "PROGRAM", "KIND", "LOCAL", "REMOTE", "SENT", "RECEIVED", "PATH"});
+  control::Table table(
+      {"NODE", "PID", "PROGRAM", "KIND", "LOCAL", "REMOTE", "SENT", "RECEIVED", "PATH"});
   std::set<Reason> reasons;
   for (const SocketRow& row : rows) {
     const local::SocketStatus& status = row.status;
@@ -196,14 +197,17 @@ void print_rows(const std::vector<SocketRow>& rows) {
 }
 
 void print_nodes(const SocketSurvey& survey) {
-  Table table({"NODE", "SOCKETS", "ACCELERATED", "MEMORY", "FABRIC BYTES", "SPIN", "RULES"});
+  control::Table table(
+      {"NODE", "SOCKETS", "ACCELERATED", "MEMORY", "FABRIC BYTES", "SPIN", "RULES"});
   for (const auto& [node, summary] : survey.nodes) {
     const std::string id = std::to_string(number(node));
-    table.add(summary ? Table::Row{id, summary->on ? "on" : "off", std::to_string(summary->leases),
-                                   size_text(summary->memory) + " of " + size_text(summary->budget),
-                                   size_text(summary->fabric_bytes),
-                                   fmt::format("{} us", summary->spin_microseconds), summary->rules}
-                      : Table::Row{id, "DOWN"});
+    table.add(
+        summary
+            ? control::Table::Row{id, summary->on ? "on" : "off", std::to_string(summary->leases),
+                                  size_text(summary->memory) + " of " + size_text(summary->budget),
+                                  size_text(summary->fabric_bytes),
+                                  fmt::format("{} us", summary->spin_microseconds), summary->rules}
+            : control::Table::Row{id, "DOWN"});
   }
   table.print();
 }

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "networkmgr/cli/table.hpp"
+#include "control/table.hpp"
 #include "sisci/os/failure.hpp"
 
 namespace porpoise::cli {
@@ -42,9 +42,9 @@ std::string link_state_of(const std::vector<const Json*>& links, const Json& ada
   return loud_unless_up(state);
 }
 
-Table::Row status_row(LinksOf& links_of, const Json& node) {
-  Table::Row row{plain(node.at("node")), node.value("host", "this one"),
-                 loud_unless_up(node.at("condition"))};
+control::Table::Row status_row(LinksOf& links_of, const Json& node) {
+  control::Table::Row row{plain(node.at("node")), node.value("host", "this one"),
+                          loud_unless_up(node.at("condition"))};
   if (node.at("running")) {
     std::string links;
     for (const Json& adapter : node.at("adapters")) {
@@ -56,7 +56,7 @@ Table::Row status_row(LinksOf& links_of, const Json& node) {
     row.insert(row.end(), {plain(node.at("pid")), links, plain(node.at("programs")),
                            plain(node.at("segments")),
                            fmt::format("{} of {}", size_text(node.at("memory_bytes")),
-                                       size_text(node.at("memory_limit")))});
+                                       size_text(node.at("memory_limit_bytes")))});
   }
   return row;
 }
@@ -118,7 +118,7 @@ std::string training_text(const Json& adapter) {
 }  // namespace
 
 std::string status_text(const Json& status) {
-  Table table({"NODE", "HOST", "STATE", "PID", "LINKS", "PROGRAMS", "SEGMENTS", "MEMORY"});
+  control::Table table({"NODE", "HOST", "STATE", "PID", "LINKS", "PROGRAMS", "SEGMENTS", "MEMORY"});
   LinksOf links_of = index_links(status);
   for (const Json& node : status.at("nodes")) {
     table.add(status_row(links_of, node));
@@ -145,7 +145,7 @@ std::string topology_text(const Json& status) {
   std::string text;
   for (const Json& fabric : status.at("fabrics")) {
     const Json& number = fabric.at("adapter");
-    Table table({"NODE", "HOST", "LINKS", "HEARS"});
+    control::Table table({"NODE", "HOST", "LINKS", "HEARS"});
     for (const Json& node : status.at("nodes")) {
       std::string links;
       for (const Json* link : links_of[{node.at("node"), number}]) {
@@ -165,10 +165,10 @@ std::string topology_text(const Json& status) {
 }
 
 std::string counters_text(const Json& status) {
-  Table links({"NODE", "ADAPTER", "TRAINED", "MOVED", "FLAPS", "ERRORS"});
-  Table frames({"NODE", "ADAPTER", "INTERFACE", "FRAMES", "DROPPED"});
+  control::Table links({"NODE", "ADAPTER", "TRAINED", "MOVED", "FLAPS", "ERRORS"});
+  control::Table frames({"NODE", "ADAPTER", "INTERFACE", "FRAMES", "DROPPED"});
   bool has_frames = false;
-  Table nodes({"NODE", "SOCKETS SENT", "PROMOTIONS", "RESETS", "DEMOTIONS", "REFUSALS"});
+  control::Table nodes({"NODE", "SOCKETS SENT", "PROMOTIONS", "RESETS", "DEMOTIONS", "REFUSALS"});
   for (const Json& node : status.at("nodes")) {
     const std::string id = plain(node.at("node"));
     if (!node.at("running")) {

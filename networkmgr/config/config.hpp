@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "nodemgr/settings.hpp"
+#include "nodemgr/base/settings.hpp"
 
 namespace porpoise::networkmgr {
 

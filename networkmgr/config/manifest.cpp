@@ -35,8 +35,8 @@ bool is_identifier(std::string_view text) {
 }
 
 bool is_dotted(const std::string& text, std::string_view letters) {
-  const std::vector<std::string> parts = control::split(text, ".");
-  return !parts.empty() && control::join(parts, ".") == text &&
+  const std::vector<std::string> parts = split(text, ".");
+  return !parts.empty() && join(parts, ".") == text &&
          std::ranges::all_of(parts, [&](const auto& part) { return is_made_of(part, letters); });
 }
 
@@ -68,7 +68,7 @@ Result<std::string> as_package_version(const toml::node& node) {
 }
 
 Result<std::string> as_digest(const toml::node& node) {
-  std::string text = control::lower_case(TRY(as_text(node)));
+  std::string text = lower_case(TRY(as_text(node)));
   if (text.size() != 64 || !is_made_of(text, "0123456789abcdef")) {
     return fail(Errc::invalid_argument, "write the 64 digits that sha256sum prints for the code");
   }
@@ -99,7 +99,7 @@ Result<> multiply(Product& product, const std::string& factor, const Kernel& ker
   const auto found = std::ranges::find(kernel.parameters, factor, &Parameter::name);
   if (found == kernel.parameters.end()) {
     return fail(Errc::invalid_argument, "the kernel has no argument '{}'",
-                control::printable(factor, kLongestIdentifier));
+                printable(factor, kLongestIdentifier));
   }
   if (!found->is_array() && found->type.kind != Type::Kind::signed_integer &&
       found->type.kind != Type::Kind::unsigned_integer) {
@@ -113,9 +113,9 @@ Result<Product> as_product(const toml::node& node, const Kernel& kernel) {
   const std::string text = node.is_integer()
                                ? std::to_string(TRY(as_number<std::uint32_t>(0, UINT32_MAX)(node)))
                                : TRY(as_text(node));
-  const std::vector<std::string> factors = control::split(text, "* ");
+  const std::vector<std::string> factors = split(text, "* ");
   if (std::ssize(factors) != std::ranges::count(text, '*') + 1 || factors.size() > kMostFactors ||
-      control::split(text, "*").size() != factors.size()) {
+      split(text, "*").size() != factors.size()) {
     return fail(Errc::invalid_argument,
                 "write up to {} numbers or arguments with * between, such as \"rows * 3\"",
                 kMostFactors);
@@ -147,7 +147,7 @@ Result<std::vector<Value>> as_dimensions(const toml::node& node, Parse parse) {
 /// What an argument's `type`, `size` and `access` say together.
 Result<> settle_type(Parameter& parameter, const std::string& text,
                      std::optional<std::uint32_t> size, std::optional<std::size_t> access) {
-  const std::vector<std::string> words = control::split(text, "* ");
+  const std::vector<std::string> words = split(text, "* ");
   const auto stars = std::ranges::count(text, '*');
   if (words.size() != 1 || !is_identifier(words[0]) || stars > 1) {
     return fail(Errc::invalid_argument,

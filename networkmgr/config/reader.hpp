@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 
@@ -16,7 +16,7 @@ class Mistakes {
   explicit Mistakes(std::string file) : file_(std::move(file)) {}
 
   void add(std::size_t line, const std::string& text) {
-    by_line_.emplace(std::max<std::size_t>(line, 1), control::printable(text, 300));
+    by_line_.emplace(std::max<std::size_t>(line, 1), printable(text, 300));
   }
 
   [[nodiscard]] std::size_t count() const { return by_line_.size(); }
@@ -71,7 +71,7 @@ class TableReader {
     }
     for (const auto& [key, value] : *table_) {
       if (std::count(known_.begin(), known_.end(), key.str()) == 0) {
-        const std::string shown = control::printable(key.str(), 60);
+        const std::string shown = printable(key.str(), 60);
         mistakes_.add(key.source().begin.line,
                       fmt::format("{} has no key '{}'; {}", place_, shown, advice_on(shown)));
       }
@@ -130,7 +130,7 @@ class TableReader {
   [[nodiscard]] std::string advice_on(const std::string& key) const {
     std::string all;
     for (const std::string_view known : known_) {
-      if (edit_distance(control::lower_case(key), known) <= (known.size() + 1) / 3) {
+      if (edit_distance(lower_case(key), known) <= (known.size() + 1) / 3) {
         return fmt::format("write '{}' if you mean that", known);
       }
       all += fmt::format("{}{}", all.empty() ? "" : ", ", known);

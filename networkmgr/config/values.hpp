@@ -57,7 +57,7 @@ inline Result<std::string> as_text(const toml::node& node) {
 
 inline Result<std::string> as_line(const toml::node& node, std::size_t limit) {
   std::string text = TRY(as_text(node));
-  if (text.size() > limit || control::printable(text, limit) != text) {
+  if (text.size() > limit || printable(text, limit) != text) {
     return fail(Errc::invalid_argument,
                 "this may have at most {} bytes, and no control character; write a short line",
                 limit);
@@ -80,7 +80,7 @@ auto as_number(std::int64_t lowest, std::int64_t highest) {
 template <class Keyword>
 auto as_keyword(std::span<const std::string_view> names) {
   return [names](const toml::node& node) -> Result<Keyword> {
-    const std::string word = control::lower_case(TRY(as_text(node)));
+    const std::string word = lower_case(TRY(as_text(node)));
     std::string choices;
     for (const std::string_view& name : names) {
       if (name == word) {
@@ -88,8 +88,8 @@ auto as_keyword(std::span<const std::string_view> names) {
       }
       choices += fmt::format("{}\"{}\"", choices.empty() ? "" : ", ", name);
     }
-    return fail(Errc::invalid_argument, "\"{}\" is not known; write one of {}",
-                control::printable(word, 40), choices);
+    return fail(Errc::invalid_argument, "\"{}\" is not known; write one of {}", printable(word, 40),
+                choices);
   };
 }
 

@@ -1,7 +1,7 @@
 #include "networkmgr/config/writer.hpp"
 
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {

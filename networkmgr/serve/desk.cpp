@@ -75,7 +75,7 @@ Result<proto::ConfigText> Desk::config(const proto::ConfigRequest& /*request*/) 
   const auto lock = loop_.lock();
   proto::ConfigText config;
   config.set_text(registry_.state().configuration());
-  config.set_file(control::printable((registry_.dir() / kConfigFile).native(), PATH_MAX));
+  config.set_file(printable((registry_.dir() / kConfigFile).native(), PATH_MAX));
   return config;
 }
 

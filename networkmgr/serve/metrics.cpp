@@ -75,8 +75,9 @@ void add_use_metrics(const proto::NodeStatus& status, const Labels& node, Famili
   out.add("node_programs", "Programs that have joined the node.", node, status.programs());
   out.add("node_segments", "Segments on the node.", node, status.segments());
   out.add("memory_used_bytes", "Memory in segments and rings.", node, status.memory_bytes());
-  out.add("memory_limit_bytes", "The most that all users may hold.", node, status.memory_limit());
-  out.add("user_quota_bytes", "The most that one user may hold.", node, status.user_quota());
+  out.add("memory_limit_bytes", "The most that all users may hold.", node,
+          status.memory_limit_bytes());
+  out.add("user_quota_bytes", "The most that one user may hold.", node, status.user_quota_bytes());
   for (const proto::UserStatus& user : status.users()) {
     out.add("user_memory_used_bytes", "Memory that a user holds.",
             with(node, "uid", std::to_string(user.uid())), user.memory_bytes());

@@ -5,6 +5,7 @@
 #include "networkmgr/serve/metrics.hpp"
 #include "page_files.h"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/parse.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -18,7 +19,7 @@ constexpr std::chrono::milliseconds kPollPeriod{200};
 bool names_loopback(const std::string& host_header) {
   const std::size_t end =
       host_header.starts_with('[') ? host_header.find(']') + 1 : host_header.find(':');
-  const std::string host = control::lower_case(host_header.substr(0, end));
+  const std::string host = lower_case(host_header.substr(0, end));
   return host == "localhost" || host == "[::1]" ||
          (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos);
 }
@@ -40,8 +41,8 @@ class HttpPage final : public Page {
 
   Result<> start(const std::string& address) {
     const std::string shown = address.substr(0, address.rfind(':'));
-    const std::string host = shown.starts_with('[') ? shown.substr(1, shown.size() - 2) : shown;
-    int port = std::stoi(address.substr(shown.size() + 1));
+    const std::string host = host_of(address);
+    int port = port_of(address);
     set_limits(names_loopback(address));
     add_routes();
     port = port == 0                          ? server_.bind_to_any_port(host)

@@ -123,7 +123,7 @@ class AdminService final : public proto::Admin::Service {
       return fail(Errc::version_mismatch,
                   "admin protocol version {} met version {}; use a `porpoise` of the network "
                   "manager's release, {}",
-                  control::printable(version, 10), kAdminVersion, this_release());
+                  printable(version, 10), kAdminVersion, this_release());
     }
     return {};
   }

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "nodemgr/assignment.hpp"
+#include "control/network_format.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
 
@@ -55,12 +55,12 @@ void add_limits(const Config& config, proto::Assignment& assignment) {
 proto::Assignment seed_for(const Plan& plan, const proto::NodeRecord& node) {
   const Config& config = plan.config();
   proto::Assignment seed;
-  seed.set_version(nodemgr::kNetworkVersion);
+  seed.set_version(control::kNetworkVersion);
   seed.set_node(node.node());
   seed.set_key(node.key());
   seed.set_manager(config.manager.address);
   if (const std::string address = address_of(plan, node.host()); !address.empty()) {
-    seed.set_listen("[::]" + address.substr(address.rfind(':')));
+    seed.set_listen(fmt::format("[::]:{}", port_of(address)));
   }
   seed.set_fabric(std::string(name(config.fabric)));
   seed.set_heartbeat_ms(static_cast<std::uint32_t>(config.heartbeat.count()));

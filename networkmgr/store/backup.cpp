@@ -1,13 +1,14 @@
 #include "networkmgr/store/backup.hpp"
 
+#include "control/dates.hpp"
 #include "control/files.hpp"
 #include "control/json.hpp"
 #include "control/sha256.hpp"
-#include "control/text.hpp"
 #include "networkmgr/config/writer.hpp"
 #include "networkmgr/store/journal.hpp"
 #include "networkmgr/store/registry.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -31,7 +32,7 @@ std::string checksum_of(const proto::Backup& backup) {
 
 proto::Change saying(const std::string& text) {
   proto::Change change;
-  change.add_changes(control::printable(text, PATH_MAX));
+  change.add_changes(printable(text, PATH_MAX));
   return change;
 }
 
@@ -124,7 +125,7 @@ Result<> unpack_backup(proto::Backup& backup, const fs::path& dir, proto::Change
 Result<proto::Change> back_up(const fs::path& dir, const fs::path& file) {
   if (!control::exists(dir / kStateFile)) {
     return fail(Errc::not_found,
-                "{} holds no cluster; run this on the network manager's host, or give --dir",
+                "{} holds no cluster; run this on the network manager's host, or give --config-dir",
                 dir.native());
   }
   if (proto::Backup older;

@@ -7,8 +7,8 @@
 #include "control/files.hpp"
 #include "control/json.hpp"
 #include "control/log.hpp"
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -70,7 +70,7 @@ void Journal::add(std::string_view kind, std::string_view text, std::string_view
                     std::chrono::milliseconds(1));
   event.set_kind(std::string(kind));
   event.set_cause(std::string(cause));
-  event.set_text(control::printable(text));
+  event.set_text(printable(text));
   if (node) {
     event.set_node(*node);
   }

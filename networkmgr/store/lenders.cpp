@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "control/text.hpp"
-#include "sisci/local/pool.hpp"
+#include "sisci/local/pool_messages.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -16,7 +16,7 @@ std::string numbers_in(local::DeviceMask devices) {
       numbers.push_back(std::to_string(index));
     }
   }
-  return (numbers.size() == 1 ? "device " : "devices ") + control::join(numbers, ", ");
+  return (numbers.size() == 1 ? "device " : "devices ") + join(numbers, ", ");
 }
 
 std::string devices_text(local::DeviceMask devices) {

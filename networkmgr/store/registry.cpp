@@ -3,14 +3,15 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "control/dates.hpp"
 #include "control/files.hpp"
 #include "control/json.hpp"
-#include "control/text.hpp"
+#include "control/network_format.hpp"
 #include "networkmgr/config/writer.hpp"
 #include "networkmgr/store/assignments.hpp"
-#include "nodemgr/assignment.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -87,7 +88,7 @@ Result<proto::Change> Registry::create(const fs::path& dir, const std::string& t
   if (control::exists(dir / kConfigFile) || control::exists(dir / kStateFile)) {
     return fail(Errc::id_in_use,
                 "{} holds a cluster already; add hosts with `porpoise node add`, or choose another "
-                "directory with --dir",
+                "directory with --config-dir",
                 dir.native());
   }
   Registry registry(dir, TRY(lock_directory(dir)));
@@ -144,7 +145,7 @@ Result<NodeId> Registry::node_named(const std::string& name) const {
     }
   }
   return fail(Errc::no_such_node, "no node has the id or host '{}'; the nodes are {}",
-              control::printable(name, 60), nodes_text(plan_.nodes()));
+              printable(name, 60), nodes_text(plan_.nodes()));
 }
 
 Result<Config> Registry::editable_config() const {
@@ -162,13 +163,13 @@ Result<proto::Change> Registry::apply(const proto::ConfigText& request) {
     const std::string text = TRY(control::read_file(config_file(), kLargestConfig));
     return commit(TRY(draft(text, config_file())), false);
   }
-  Draft next = TRY(draft(request.text(), control::printable(request.file(), 200)));
+  Draft next = TRY(draft(request.text(), printable(request.file(), 200)));
   if (const auto own = control::read_file(config_file(), kLargestConfig);
       own && *own != state_.configuration() && *own != request.text()) {
     const fs::path aside = config_file() += ".unapplied";
     TRY(control::replace_file(aside, *own));
     next.change.add_changes(
-        control::printable("edits that were never in force are kept in " + aside.native()));
+        printable("edits that were never in force are kept in " + aside.native()));
   }
   return commit(std::move(next), true);
 }
@@ -178,7 +179,7 @@ Result<proto::Change> Registry::add_node(const proto::NodeRequest& request) {
   const std::string host = TRY(parse_host(request.host()));
   NodeConfig node{.host = host, .label = request.label()};
   if (!request.node().empty()) {
-    node.id = TRY(parse_node_id(control::printable(request.node(), 20)));
+    node.id = TRY(parse_node_id(printable(request.node(), 20)));
   }
   for (const proto::NodeRecord& other : state_.nodes()) {
     if (other.host() == host || static_cast<NodeId>(other.node()) == node.id) {
@@ -301,7 +302,7 @@ Result<> Registry::enrol(const NodeConfig& node, bool needs_new_key, Draft& draf
   proto::Bundle& bundle = *draft.change.add_bundles();
   bundle.set_node(number(id));
   bundle.set_host(node.host);
-  bundle.set_directory(control::printable(folder_of(dir_, entry.node()).native(), PATH_MAX));
+  bundle.set_directory(printable(folder_of(dir_, entry.node()).native(), PATH_MAX));
   return {};
 }
 
@@ -359,7 +360,7 @@ Result<> Registry::write_folders(const Draft& draft) const {
       TRY(write_if_changed(files.certificate(), node.certificate()));
       TRY(write_if_changed(files.authority(), authority_->certificate()));
     }
-    TRY(write_if_changed(files.dir / nodemgr::kSeedFile,
+    TRY(write_if_changed(files.dir / control::kSeedFile,
                          control::to_json_text(seed_for(draft.plan, node), 1)));
   }
   // One wait for all the keys, which nothing could make again.

@@ -5,10 +5,10 @@
 #include <cstdio>
 
 #include "control/files.hpp"
-#include "control/text.hpp"
 #include "networkmgr/config/manifest.hpp"
 #include "sisci/local/codec.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -129,7 +129,7 @@ Result<Shelf::Package> Shelf::read(const fs::path& folder) {
   package.summary.set_checksum(control::sha256_hex(sums));
   package.summary.set_description(manifest.description);
   for (const accel::Kernel& kernel : manifest.kernels) {
-    package.summary.add_kernels(control::printable(signature_of(kernel), accel::kLongestSignature));
+    package.summary.add_kernels(printable(signature_of(kernel), accel::kLongestSignature));
   }
   package.packed_manifest = local::pack(std::move(manifest)).bytes;
   return package;
@@ -206,18 +206,16 @@ Result<proto::Change> Shelf::remove(const proto::PackageRequest& request) {
   collect(problems_);
   if (folders.empty()) {
     return fail(Errc::not_found, "no package '{}'{}{} is installed; see `porpoise accel list`",
-                control::printable(request.name(), 100),
-                request.version().empty() ? "" : " of version ",
-                control::printable(request.version(), 40));
+                printable(request.name(), 100), request.version().empty() ? "" : " of version ",
+                printable(request.version(), 40));
   }
   proto::Change change;
   for (const std::string& folder : folders) {
     const Result<> discarded = discard(folder);
     TRY(change.changes().empty() ? discarded : Result<>());  // Or the nodes must hear of the rest.
-    change.add_changes(control::printable(
-        discarded
-            ? fmt::format("the package {} was removed", control::replace_all(folder, "@", " "))
-            : discarded.error().message()));
+    change.add_changes(printable(
+        discarded ? fmt::format("the package {} was removed", replace_all(folder, "@", " "))
+                  : discarded.error().message()));
   }
   return change;
 }
@@ -251,7 +249,7 @@ proto::Piece Shelf::piece(const proto::Fetch& fetch) const {
   if (Result<std::string> bytes = bytes_for(fetch)) {
     piece.set_bytes(std::move(*bytes));
   } else {
-    piece.set_error(control::printable(bytes.error().message()));
+    piece.set_error(printable(bytes.error().message()));
   }
   return piece;
 }

@@ -4,9 +4,9 @@
 #include <optional>
 #include <porpoise/types.hpp>
 
-#include "control/text.hpp"
 #include "networkmgr/watch/states.hpp"
 #include "proto/network.pb.h"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 
@@ -35,8 +35,8 @@ inline void set_findings(Findings findings, proto::ClusterStatus& status) {
     proto::Finding& entry = *status.add_findings();
     entry.set_state(name_of(finding.state));
     entry.set_cause(std::string(finding.cause));
-    entry.set_text(control::printable(finding.text));
-    entry.set_cure(control::printable(finding.cure));
+    entry.set_text(printable(finding.text));
+    entry.set_cure(printable(finding.cure));
     if (finding.node) {
       entry.set_node(static_cast<std::uint32_t>(*finding.node));
     }

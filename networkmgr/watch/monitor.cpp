@@ -1,5 +1,6 @@
 #include "networkmgr/watch/monitor.hpp"
 
+#include "control/dates.hpp"
 #include "networkmgr/watch/assessment.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/release.hpp"

@@ -1,10 +1,10 @@
 #include "networkmgr/watch/roster.hpp"
 
 #include "control/log.hpp"
-#include "control/text.hpp"
-#include "nodemgr/assignment.hpp"
+#include "control/network_format.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/release.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -21,14 +21,14 @@ template <class Counts>
 void clean_keys(Counts& counts) {
   Counts cleaned;
   for (const auto& [key, count] : counts) {
-    cleaned[control::printable(key, 60)] = count;
+    cleaned[printable(key, 60)] = count;
   }
   counts = cleaned;
 }
 
 /// A node's words end up in terminals, logs and scripts.
 void clean(proto::NodeStatus& report) {
-  const auto clean_text = [](std::string* text) { *text = control::printable(*text); };
+  const auto clean_text = [](std::string* text) { *text = printable(*text); };
   clean_text(report.mutable_version());
   clean_text(report.mutable_problem());
   clean_keys(*report.mutable_refusals());
@@ -98,12 +98,12 @@ Result<> Roster::admit(Line& line, const proto::Hello& hello) {
   }
   Member& member = found->second;
   TRY(control::check_speaker(line.caller(), node, member.key));
-  if (hello.version() != nodemgr::kNetworkVersion) {
+  if (hello.version() != control::kNetworkVersion) {
     member.incompatibility = {
         fmt::format(
             "its release {} speaks version {}, and the network manager's {} speaks version {}",
-            control::printable(hello.release(), 40), hello.version(), this_release(),
-            nodemgr::kNetworkVersion),
+            printable(hello.release(), 40), hello.version(), this_release(),
+            control::kNetworkVersion),
         os::Clock::now() + kComplaintLife};
     return fail(Errc::version_mismatch, "{}", member.incompatibility.text);
   }
@@ -177,7 +177,7 @@ void Roster::hear(NodeId node, proto::FromNode message) {
       request != requests_.end() && request->second.node == node) {
     const std::string& error = message.outcome().error();
     conclude(request->first, error.empty() ? Result<proto::Outcome>(message.outcome())
-                                           : fail(Errc::refused, "{}", control::printable(error)));
+                                           : fail(Errc::refused, "{}", printable(error)));
   }
 }
 

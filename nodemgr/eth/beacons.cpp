@@ -239,17 +239,16 @@ const fabric::eth::Batch& Beacons::frame(const Roll::Peer& peer, const IpAddress
   const Interface own = own_interface();
   batch_.clear();
   batch_.begin();
-  batch_.copy(
-      fabric::eth::bytes_of(Beacon{.life = life_,
-                                   .switches = switches_,
-                                   .beat = beat_,
-                                   .own_ip = own.ip,
-                                   .sent_to = sent_to,
-                                   .node = self_.node,
-                                   .adapter = self_.adapter,
-                                   .wants_every_beat = peer.is_watched,
-                                   .hears = {hears(Encapsulation::raw), hears(Encapsulation::udp)},
-                                   .interface = static_cast<std::uint16_t>(own.index)}));
+  batch_.copy(bytes_of(Beacon{.life = life_,
+                              .switches = switches_,
+                              .beat = beat_,
+                              .own_ip = own.ip,
+                              .sent_to = sent_to,
+                              .node = self_.node,
+                              .adapter = self_.adapter,
+                              .wants_every_beat = peer.is_watched,
+                              .hears = {hears(Encapsulation::raw), hears(Encapsulation::udp)},
+                              .interface = static_cast<std::uint16_t>(own.index)}));
   batch_.end({.kind = fabric::eth::FrameKind::beacon, .key = cluster_});
   return batch_;
 }

@@ -3,9 +3,9 @@
 
 #include <thread>
 
+#include "nodemgr/base/settings.hpp"
 #include "nodemgr/eth/resolver.hpp"
 #include "nodemgr/eth/roll.hpp"
-#include "nodemgr/settings.hpp"
 #include "sisci/fabric/eth/raw_carrier.hpp"
 #include "sisci/fabric/eth/udp_carrier.hpp"
 

@@ -2,16 +2,17 @@
 // others that is done by TCP and by beacons.
 #include "nodemgr/eth/eth_adapter.hpp"
 
-#include <charconv>
-
 #include "control/files.hpp"
+#include "control/identity.hpp"
 #include "nodemgr/eth/beacons.hpp"
 #include "nodemgr/eth/shared_pages.hpp"
 #include "nodemgr/eth/tethers.hpp"
-#include "nodemgr/shm_adapter.hpp"
+#include "nodemgr/shm/shm_adapter.hpp"
 #include "sisci/fabric/eth/protocol/crc32c.hpp"
 #include "sisci/local/codec.hpp"
+#include "sisci/os/parse.hpp"
 #include "sisci/os/random.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::nodemgr::eth {
 namespace {
@@ -55,16 +56,10 @@ std::uint16_t frame_size_for(std::uint32_t mtu, const IpAddress& ip) {
                                                fabric::eth::kLargestFrame));
 }
 
-template <class Number>
-Number number_in(std::string_view text) {
-  Number value = 0;
-  std::from_chars(text.begin(), text.end(), value);
-  return value;
-}
-
 /// Of the authority's certificate, whatever its line ends are.
 std::uint64_t cluster_tag(const Network& network) {
-  std::string text = control::read_file(network.certificates / "ca.pem", 1 << 20).value_or("");
+  std::string text =
+      control::read_file(network.certificates / control::kAuthorityFile, 1 << 20).value_or("");
   std::erase_if(text, [](char letter) { return letter <= ' ' || letter > '~'; });
   return fabric::eth::crc32c(0, std::as_bytes(std::span(text)));
 }
@@ -114,8 +109,7 @@ class EthAdapter final : public Adapter {
     const bool has_cabling = number(self_.adapter) < std::ssize(settings.cabling);
     std::map<NodeId, Roll::Peer> members;
     for (const auto& [node, address] : settings.network.peers) {
-      std::string host = address.substr(0, address.rfind(':'));
-      std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+      const std::string host = host_of(address);
       const bool is_watched =
           has_cabling ? std::ranges::count(settings.cabling[number(self_.adapter)].neighbours, node)
                       : members.size() < kMostWatchedWithoutCabling;
@@ -268,8 +262,7 @@ class EthAdapter final : public Adapter {
  private:
   /// `manager` is the HOST:PORT of a node's manager.
   [[nodiscard]] std::uint16_t port_beside(std::string_view manager) const {
-    const auto managers = number_in<std::uint16_t>(manager.substr(manager.rfind(':') + 1));
-    return ethernet_.port.value_or(managers + kEthernetPortOffset + number(self_.adapter));
+    return ethernet_.port.value_or(port_of(manager) + kEthernetPortOffset + number(self_.adapter));
   }
 
   [[nodiscard]] std::optional<Roll::Peer> distant(NodeId node) const {
@@ -297,7 +290,7 @@ class EthAdapter final : public Adapter {
   }
 
   Result<os::Packet> pick_up_distant(NodeId peer, const Proposal& theirs) {
-    os::Fd tether = tethers_->pick_up(number_in<std::uint64_t>(theirs.tether));
+    os::Fd tether = tethers_->pick_up(number_in<std::uint64_t>(theirs.tether).value_or(0));
     if (!tether) {
       return fail(Errc::node_unreachable,
                   "the manager of node {} missed a call from node {}; it may be overloaded",

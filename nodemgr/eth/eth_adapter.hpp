@@ -1,7 +1,7 @@
 // An adapter on an eth fabric.
 #pragma once
 
-#include "nodemgr/adapter.hpp"
+#include "nodemgr/base/adapter.hpp"
 #include "sisci/os/event_loop.hpp"
 
 namespace porpoise::nodemgr::eth {

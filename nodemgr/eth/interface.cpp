@@ -6,8 +6,8 @@
 #include <net/if_arp.h>
 #include <sys/ioctl.h>
 
-#include "control/text.hpp"
 #include "sisci/fabric/eth/udp_carrier.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::nodemgr::eth {
 namespace {
@@ -61,7 +61,7 @@ Result<Interface> find_interface(const std::string& name) {
   if (name.copy(request.ifr_name, sizeof request.ifr_name - 1) != name.size() ||
       ::ioctl(socket.get(), SIOCGIFINDEX, &request) != 0) {
     return fail(Errc::not_found, "this host has no interface '{}'; `ip link` lists those it has",
-                control::printable(name, 40));
+                printable(name, 40));
   }
   interface.index = static_cast<std::uint32_t>(request.ifr_ifindex);
   if (::ioctl(socket.get(), SIOCGIFMTU, &request) != 0) {

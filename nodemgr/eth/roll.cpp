@@ -69,7 +69,6 @@ void Roll::note_state(Peer& peer, const Beacon& beacon, Time now) {
 }
 
 void Roll::note_raw_path(const Beacon& beacon, const MacAddress& mac, const Interface& own) {
-  using fabric::eth::bytes_of;
   const std::uint64_t macs = fabric::eth::crc32c(0, bytes_of(std::array{mac, own.mac}));
   const std::uint64_t path =
       macs << 32 | std::uint64_t{beacon.interface} << 16 | (own.index & 0xFFFF);

@@ -6,7 +6,7 @@
 
 #include <list>
 
-#include "nodemgr/acceptor.hpp"
+#include "nodemgr/base/acceptor.hpp"
 #include "nodemgr/eth/interface.hpp"
 
 namespace porpoise::nodemgr::eth {

@@ -1,20 +1,18 @@
 #include "nodemgr/ntb/devices.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "control/log.hpp"
-#include "nodemgr/pci/discovery.hpp"
+#include "control/pci/discovery.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::nodemgr::ntb {
 namespace {
 
 /// As the kernel writes it: in lower case, and with the domain that lspci leaves out.
-std::string full_address(std::string address) {
-  std::ranges::transform(address, address.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  return std::ranges::count(address, ':') == 1 ? "0000:" + address : address;
+std::string full_address(std::string_view address) {
+  return (std::ranges::count(address, ':') == 1 ? "0000:" : "") + lower_case(address);
 }
 
 /// Lines to follow an error. With an `address`, only about that card.

@@ -1,7 +1,7 @@
 // An adapter on an ntb fabric: one card, and its link to each of its peers.
 #pragma once
 
-#include "nodemgr/adapter.hpp"
+#include "nodemgr/base/adapter.hpp"
 #include "nodemgr/ntb/driver.hpp"
 
 namespace porpoise::nodemgr::ntb {

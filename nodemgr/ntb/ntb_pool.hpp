@@ -1,8 +1,8 @@
 // Memory for the ntb fabric.
 #pragma once
 
-#include "nodemgr/accounts.hpp"
-#include "nodemgr/memory_pool.hpp"
+#include "nodemgr/base/accounts.hpp"
+#include "nodemgr/base/memory_pool.hpp"
 #include "nodemgr/ntb/driver.hpp"
 
 namespace porpoise::nodemgr::ntb {

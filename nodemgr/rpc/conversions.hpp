@@ -1,7 +1,7 @@
 // Between the node manager's types and those on the wire.
 #pragma once
 
-#include "nodemgr/call.hpp"
+#include "nodemgr/base/call.hpp"
 #include "proto/peer.pb.h"
 #include "sisci/os/failure.hpp"
 

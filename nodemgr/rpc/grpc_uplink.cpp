@@ -1,10 +1,10 @@
 #include "control/files.hpp"
 #include "control/rpc/stream.hpp"
 #include "control/rpc/tls.hpp"
-#include "control/text.hpp"
 #include "nodemgr/uplink.hpp"
 #include "proto/network.grpc.pb.h"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::nodemgr {
 namespace {
@@ -122,7 +122,7 @@ class GrpcUplink final : public Uplink {
 
   [[nodiscard]] std::string explain(const grpc::Status& status) const {
     if (status.error_code() == grpc::StatusCode::PERMISSION_DENIED) {
-      return "the network manager refuses this node: " + control::printable(status.error_message());
+      return "the network manager refuses this node: " + printable(status.error_message());
     }
     if (address_.empty()) {
       return "the network manager is not running; start it with `porpoise local up`";

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/rpc/completions.hpp"
-#include "nodemgr/peers.hpp"
+#include "nodemgr/base/peers.hpp"
 #include "nodemgr/rpc/conversions.hpp"
 #include "nodemgr/rpc/routes.hpp"
 #include "proto/peer.grpc.pb.h"

@@ -4,7 +4,7 @@
 #include <grpcpp/server_context.h>
 
 #include "control/rpc/completions.hpp"
-#include "nodemgr/peers.hpp"
+#include "nodemgr/base/peers.hpp"
 #include "nodemgr/rpc/conversions.hpp"
 #include "nodemgr/rpc/routes.hpp"
 #include "proto/peer.grpc.pb.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "control/rpc/tls.hpp"
-#include "nodemgr/settings.hpp"
+#include "nodemgr/base/settings.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
 

@@ -1,6 +1,7 @@
 #include "provider/engine/connector.hpp"
 
 #include "provider/engine/settings.hpp"
+#include "sisci/os/bytes.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/random.hpp"
 
@@ -18,11 +19,6 @@ constexpr os::Clock::duration kPatienceWithPorts = 2s;
 constexpr os::Clock::duration kLongCall = 30s;
 constexpr os::Clock::duration kShortestPause = 2ms;
 constexpr os::Clock::duration kLongestPause = 250ms;
-
-template <class T>
-ConstBytes bytes_of(const T& value) noexcept {
-  return std::as_bytes(std::span(&value, 1));
-}
 
 /// Later versions may say more, or less.
 template <class T>

@@ -3,10 +3,10 @@
 #include <rdma/providers/fi_log.h>
 #include <rdma/providers/fi_prov.h>
 
-#include <charconv>
-
+#include "sisci/local/basics.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/parse.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::provider {
 namespace {
@@ -16,9 +16,8 @@ Settings current;
 
 Result<std::chrono::seconds> parse_patience(std::string_view text) {
   constexpr unsigned kMost = 86400;
-  unsigned seconds = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
-  if (error != std::errc() || end != text.end() || seconds == 0 || seconds > kMost) {
+  const unsigned seconds = number_in<unsigned>(text).value_or(0);
+  if (seconds == 0 || seconds > kMost) {
     return fail(Errc::invalid_argument, "'{}' is not a number of seconds from 1 to {}", text,
                 kMost);
   }
@@ -26,10 +25,12 @@ Result<std::chrono::seconds> parse_patience(std::string_view text) {
 }
 
 Result<AdapterNo> parse_adapter(std::string_view text) {
-  if (text.size() != 1 || text[0] < '0' || text[0] > '7') {
-    return fail(Errc::invalid_argument, "'{}' is not an adapter's number from 0 to 7", text);
+  const auto adapter = number_in<std::uint8_t>(text);
+  if (!adapter || *adapter >= local::kMaxAdapters) {
+    return fail(Errc::invalid_argument, "'{}' is not an adapter's number from 0 to {}", text,
+                local::kMaxAdapters - 1);
   }
-  return static_cast<AdapterNo>(text[0] - '0');
+  return AdapterNo{*adapter};
 }
 
 template <class T, class Parse>

@@ -5,7 +5,7 @@
 #include "sia/setup/lead/interrupt.hpp"
 #include "sia/setup/lead/modes.hpp"
 #include "sia/setup/lead/questions.hpp"
-#include "sia/setup/wire.hpp"
+#include "sia/setup/protocol/wire.hpp"
 #include "sisci/os/descriptor_limit.hpp"
 #include "sisci/os/release.hpp"
 
@@ -18,7 +18,7 @@ Result<std::string> write_here(const Files& files) {
     names.push_back(std::filesystem::path(name).filename());
     TRY(control::replace_file(names.back(), contents));
   }
-  return fmt::format("Wrote {}.", control::join(names, ", "));
+  return fmt::format("Wrote {}.", join(names, ", "));
 }
 
 Result<std::string> make_packages(Crew& crew) {
@@ -29,7 +29,7 @@ Result<std::string> make_packages(Crew& crew) {
   Words plan{
       "Build the packages, and write them to this folder. Nothing of Porpoise is installed."};
   if (const Words& missing = host.facts.missing_to_build; !missing.empty()) {
-    plan.push_back(fmt::format("The build needs these packages: {}.", control::join(missing, " ")));
+    plan.push_back(fmt::format("The build needs these packages: {}.", join(missing, " ")));
   }
   if (!TRY(crew.agree_on(plan))) {
     return "";

@@ -40,11 +40,12 @@ Failure no_addresses() {
   return fail(Errc::not_supported, "Porpoise gives out no physical, bus or kernel addresses");
 }
 
-/// The number at the start of one of the card's files in sysfs, or else 0.
+/// The number at the start of one of the first card's files in sysfs, or else 0.
 double card_figure(const LinkInfo& link, const char* file) {
   double figure = 0;
   if (!link.device.empty() && link.up) {
-    std::ifstream in(fmt::format("/sys/bus/pci/devices/{}/{}", link.device, file));
+    std::ifstream in(fmt::format("/sys/bus/pci/devices/{}/{}",
+                                 link.device.substr(0, link.device.find('+')), file));
     in.imbue(std::locale::classic());
     in >> figure;
   }

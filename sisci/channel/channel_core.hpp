@@ -4,6 +4,7 @@
 #include <porpoise/channel.hpp>
 
 #include "sisci/channel/pathfinder.hpp"
+#include "sisci/ring/waiter.hpp"
 #include "sisci/session/entry.hpp"
 
 namespace porpoise::detail {

@@ -2,20 +2,12 @@
 
 #include "sisci/local/codec.hpp"
 #include "sisci/local/runtime_dir.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::detail {
 namespace {
 
 using fabric::Notice;
-
-/// A peer's words end up in our user's logs and terminal.
-std::string printable(std::string text) {
-  constexpr std::size_t kLongest = 400;
-  text.resize(std::min(text.size(), kLongest));
-  std::replace_if(
-      text.begin(), text.end(), [](char letter) { return letter < ' ' || letter > '~'; }, '?');
-  return text;
-}
 
 Result<> check_acceptance(const std::optional<Notice>& notice, const PathRequest& request) {
   const std::string callee =

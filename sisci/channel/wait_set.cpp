@@ -6,7 +6,7 @@ namespace porpoise {
 using detail::Handles;
 
 Result<WaitSet> WaitSet::create(const Session& session) {
-  const ring::SpinPolicy spin = TRY(Handles::require(session))->settings().spin;
+  const os::SpinPolicy spin = TRY(Handles::require(session))->settings().spin;
   return Handles::own<WaitSet>(TRY(detail::WaitSetCore::create(spin)));
 }
 

@@ -26,7 +26,7 @@ Result<> add_to_epoll(int epoll, int fd, std::uint32_t events, void* member) {
 
 }  // namespace
 
-Result<std::shared_ptr<WaitSetCore>> WaitSetCore::create(ring::SpinPolicy spin) {
+Result<std::shared_ptr<WaitSetCore>> WaitSetCore::create(os::SpinPolicy spin) {
   os::Fd epoll(::epoll_create1(EPOLL_CLOEXEC));
   if (!epoll) {
     return fail_errno(errno, "make a wait set");
@@ -36,7 +36,7 @@ Result<std::shared_ptr<WaitSetCore>> WaitSetCore::create(ring::SpinPolicy spin) 
   return std::make_shared<WaitSetCore>(spin, std::move(epoll), std::move(wake));
 }
 
-WaitSetCore::WaitSetCore(ring::SpinPolicy spin, os::Fd epoll, os::Doorbell wake)
+WaitSetCore::WaitSetCore(os::SpinPolicy spin, os::Fd epoll, os::Doorbell wake)
     : epoll_(std::move(epoll)),
       wake_bell_(std::move(wake)),
       waiter_(spin),

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "sisci/channel/channel_core.hpp"
+#include "sisci/ring/waiter.hpp"
 
 namespace porpoise::detail {
 
@@ -14,8 +15,8 @@ class WaitSetCore {
  public:
   using Key = WaitSet::Key;
 
-  static Result<std::shared_ptr<WaitSetCore>> create(ring::SpinPolicy spin);
-  WaitSetCore(ring::SpinPolicy spin, os::Fd epoll, os::Doorbell wake);
+  static Result<std::shared_ptr<WaitSetCore>> create(os::SpinPolicy spin);
+  WaitSetCore(os::SpinPolicy spin, os::Fd epoll, os::Doorbell wake);
   WaitSetCore(const WaitSetCore&) = delete;
   WaitSetCore& operator=(const WaitSetCore&) = delete;
   ~WaitSetCore();

@@ -6,7 +6,7 @@
 #include <array>
 #include <functional>
 
-#include "sisci/local/messages.hpp"
+#include "sisci/local/connection_end.hpp"
 #include "sisci/os/doorbell.hpp"
 #include "sisci/os/region.hpp"
 #include "sisci/os/spin_policy.hpp"
@@ -95,14 +95,15 @@ class Connection {
   /// Takes this end's memory from the far end, on a fabric that can enforce that.
   virtual void revoke() {}
 
-  // ---- Data calls. The first three are called only where the fabric cannot map.
+  // ---- Data calls. The first three are for a fabric that cannot map; if its puts are ordered, it
+  // needs only the first.
 
   /// A posted write. An aligned 8-byte word within it lands whole.
-  virtual void put(std::size_t offset, ConstBytes from) noexcept = 0;
+  virtual void put(std::size_t /*offset*/, ConstBytes /*from*/) noexcept {}
   /// Returns after all fenced writes in both directions have landed. A dead link reads all ones.
-  virtual void get(std::size_t offset, Bytes to) noexcept = 0;
+  virtual void get(std::size_t /*offset*/, Bytes /*to*/) noexcept {}
   /// Sends earlier puts on their way, ahead of later ones and of this thread's later loads.
-  virtual void fence() noexcept = 0;
+  virtual void fence() noexcept {}
 
   /// Where memory is not coherent: a round trip, which no posted write in either direction passes.
   /// If any was lost, link() shows that afterwards.

@@ -6,6 +6,7 @@
 #include "sisci/copy/copier.hpp"
 #include "sisci/fabric/fabric.hpp"
 #include "sisci/os/barrier.hpp"
+#include "sisci/os/bytes.hpp"
 
 namespace porpoise::fabric {
 
@@ -37,7 +38,7 @@ class Window {
     if (mapped() != nullptr) [[likely]] {
       word_at(mapped() + offset).store(value, std::memory_order_release);
     } else {
-      connection_->put(offset, std::as_bytes(std::span(&value, 1)));
+      connection_->put(offset, bytes_of(value));
     }
   }
 

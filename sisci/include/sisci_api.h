@@ -25,7 +25,7 @@ extern "C" {
 /* ---- Starting, and asking about the cluster. */
 
 /* Joins the node that PORPOISE_NODE names, or else the lowest. NOT_AVAILABLE if no cluster runs.
- * Calls nest: each has its SCITerminate(). */
+ * Calls nest: each has its SCITerminate(), even one that has failed. */
 void SCIInitialize(unsigned int flags, sci_error_t* error);
 
 /* The last one leaves the node, as soon as no descriptor is open. */
@@ -78,13 +78,15 @@ void SCICreateSegment(sci_desc_t sd, sci_local_segment_t* segment, unsigned int 
 void SCIPrepareSegment(sci_local_segment_t segment, unsigned int adapter, unsigned int flags,
                        sci_error_t* error);
 
-/* Lets programs connect. SEGMENT_NOT_PREPARED; ILLEGAL_OPERATION for a PRIVATE segment. */
+/* Lets programs connect. SEGMENT_NOT_PREPARED; ILLEGAL_OPERATION for a PRIVATE segment.
+ * Flags: BROADCAST (no effect). */
 void SCISetSegmentAvailable(sci_local_segment_t segment, unsigned int adapter, unsigned int flags,
                             sci_error_t* error);
 
 /* Takes no new connections. Those that exist live on, unless a flag says otherwise.
  *   NOTIFY            They get SCI_CB_DISCONNECT, and still work.
- *   FORCE_DISCONNECT  They get SCI_CB_DISCONNECT, and their maps turn into scratch memory. */
+ *   FORCE_DISCONNECT  They get SCI_CB_DISCONNECT, and their maps turn into scratch memory.
+ *   BROADCAST         No effect. */
 void SCISetSegmentUnavailable(sci_local_segment_t segment, unsigned int adapter, unsigned int flags,
                               sci_error_t* error);
 

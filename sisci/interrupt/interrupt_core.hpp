@@ -4,6 +4,7 @@
 #include <porpoise/interrupt.hpp>
 
 #include "sisci/channel/duplex.hpp"
+#include "sisci/ring/waiter.hpp"
 #include "sisci/session/entry.hpp"
 
 namespace porpoise::detail {

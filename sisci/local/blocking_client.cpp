@@ -28,7 +28,8 @@ Result<Message> BlockingClient::exchange(Message request, os::Clock::duration pa
     }
     Envelope reply = decode_received(packet, outcome);
     // A manager that turns the whole connection away does so with no id.
-    if (reply.id == id || !reply.message || std::holds_alternative<Refusal>(*reply.message)) {
+    const bool is_failure = !reply.message || std::holds_alternative<Refusal>(*reply.message);
+    if (reply.id == id || (reply.id == RequestId{} && is_failure)) {
       return std::move(reply.message);
     }
   }

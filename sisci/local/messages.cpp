@@ -2,7 +2,6 @@
 
 #include "sisci/local/codec.hpp"
 #include "sisci/os/failure.hpp"
-#include "sisci/os/random.hpp"
 
 namespace porpoise::local {
 namespace {
@@ -41,53 +40,6 @@ Result<Message> decode_body(const Header& header, Decoder& decoder) {
 }
 
 }  // namespace
-
-std::string_view name(Kind kind) {
-  switch (kind) {
-    case Kind::segment:
-      return "segment";
-    case Kind::interrupt:
-      return "interrupt";
-    case Kind::data_interrupt:
-      return "data interrupt";
-    case Kind::port:
-      return "port";
-    case Kind::group:
-      return "group";
-    case Kind::channel_end:
-      return "channel";
-  }
-  return "unknown kind";
-}
-
-std::string describe(Key key) {
-  return key.kind == Kind::channel_end ? "the channel's other end"
-                                       : fmt::format("{} {}", name(key.kind), key.id);
-}
-
-Result<> check_adapter(NodeId node, AdapterNo adapter, std::size_t count) {
-  if (static_cast<std::size_t>(adapter) >= count) {
-    return fail(Errc::no_such_adapter, "node {} has no adapter {}; it has {}, numbered from 0",
-                number(node), number(adapter), count);
-  }
-  return {};
-}
-
-std::uint64_t new_name() { return os::random_number() | 1; }
-
-Error no_direct_link(Far link, NodeId peer) {
-  return {Errc::link_down,
-          fmt::format("adapter {} of node {} has no direct link to node {}; choose another "
-                      "adapter, or see the cabling with `porpoise topology`",
-                      number(link.adapter), number(link.node), number(peer))};
-}
-
-Error link_disabled(Far link) {
-  return {Errc::link_down,
-          fmt::format("the link of node {0}, adapter {1}, is down; enable it with `porpoise link "
-                      "up --node {0} --adapter {1}`",
-                      number(link.node), number(link.adapter))};
-}
 
 os::Packet encode(RequestId id, Message message) {
   Encoder encoder;

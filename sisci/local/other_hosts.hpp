@@ -18,10 +18,4 @@ Result<std::vector<OtherHost>> list_other_hosts(auto& manager) {
   }
 }
 
-/// Its name or address, without port or brackets.
-inline std::string host_of(const OtherHost& other) {
-  const std::string host = other.address.substr(0, other.address.rfind(':'));
-  return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
-}
-
 }  // namespace porpoise::local

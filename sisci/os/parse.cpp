@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise {
 namespace {
@@ -15,17 +16,8 @@ namespace {
 constexpr unsigned kNodeIdStep = 4;
 constexpr unsigned kBroadcastNodeId = 252;
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
 std::optional<int> unit_exponent(std::string_view text) {
-  std::string unit(trimmed(text));
-  for (char& letter : unit) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  const std::string unit = lower_case(trimmed(text));
   if (unit.empty() || unit == "b") {
     return 0;
   }
@@ -76,10 +68,8 @@ Result<std::uint64_t> parse_size(std::string_view text) {
 
 Result<NodeId> parse_node_id(std::string_view text) {
   text = trimmed(text);
-  std::uint16_t id = 0;
-  const auto parsed = std::from_chars(text.begin(), text.end(), id);
-  if (parsed.ec != std::errc{} || parsed.ptr != text.end() || id == 0 || id % kNodeIdStep != 0 ||
-      id == kBroadcastNodeId) {
+  const std::uint16_t id = number_in<std::uint16_t>(text).value_or(0);
+  if (id == 0 || id % kNodeIdStep != 0 || id == kBroadcastNodeId) {
     return fail(Errc::invalid_argument,
                 "\"{}\" is not a node id; use 4, 8, 12 and so on up to 65532, except 252", text);
   }
@@ -96,8 +86,8 @@ Result<std::string> parse_endpoint(std::string_view text, std::uint16_t usual_po
                   ? is_ipv6_address(host.substr(1, host.size() - 2))
                   : is_host_name(host) || (bare_ipv6 && is_ipv6_address(host));
   if (colon != std::string_view::npos) {
-    const auto [end, error] = std::from_chars(text.data() + colon + 1, text.end(), port);
-    good = good && error == std::errc() && end == text.end() && port != 0;
+    port = number_in<std::uint16_t>(text.substr(colon + 1)).value_or(0);
+    good = good && port != 0;
   }
   if (!good) {
     return fail(Errc::invalid_argument,
@@ -105,6 +95,16 @@ Result<std::string> parse_endpoint(std::string_view text, std::uint16_t usual_po
                 usual_port);
   }
   return bare_ipv6 ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+std::string host_of(std::string_view endpoint) {
+  const std::string_view host = endpoint.substr(0, endpoint.rfind(':'));
+  const bool has_brackets = host.starts_with('[') && host.ends_with(']');
+  return std::string(has_brackets ? host.substr(1, host.size() - 2) : host);
+}
+
+std::uint16_t port_of(std::string_view endpoint) {
+  return number_in<std::uint16_t>(endpoint.substr(endpoint.rfind(':') + 1)).value_or(0);
 }
 
 NodeId nth_node_id(unsigned index) {

@@ -78,7 +78,7 @@ Io send_packet(int socket, const Packet& packet) {
   return errno == EAGAIN ? Io::again : Io::closed;
 }
 
-Io receive_packet(int socket, Packet& packet, int flags) {
+Io receive_packet(int socket, Packet& packet) {
   std::array<char, kMaxPacketBytes> buffer;
   iovec data{.iov_base = buffer.data(), .iov_len = buffer.size()};
   ControlBuffer control;
@@ -90,7 +90,7 @@ Io receive_packet(int socket, Packet& packet, int flags) {
   ssize_t size = 0;
   // A peer that closes with packets unread causes one ECONNRESET, ahead of its last words.
   do {
-    size = ::recvmsg(socket, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    size = ::recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   } while (size < 0 && errno == ECONNRESET);
   if (size < 0) {
     return errno == EAGAIN ? Io::again : Io::closed;
@@ -149,6 +149,16 @@ tl::expected<Fd, int> SocketDirectory::connect(std::string_view name, int type) 
   }
   return socket;
 }
+
+Result<std::pair<Fd, Fd>> socket_pair(int type) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return fail_errno(errno, "make a pair of sockets");
+  }
+  return std::pair(Fd(ends[0]), Fd(ends[1]));
+}
+
+bool is_admin(uid_t user) { return user == 0 || user == ::geteuid(); }
 
 Fd accept_socket(int listener) { return Fd(::accept4(listener, nullptr, nullptr, kSocketFlags)); }
 

@@ -32,7 +32,7 @@ enum class Io : std::uint8_t {
 };
 
 Io send_packet(int socket, const Packet& packet);
-Io receive_packet(int socket, Packet& packet, int flags = 0);
+Io receive_packet(int socket, Packet& packet);
 
 /// A directory held open, so that names in it fit a socket address however long its path is.
 class SocketDirectory {
@@ -61,6 +61,9 @@ class SocketDirectory {
   Fd fd_;
 };
 
+/// Connected to each other, and closed on exec. `type` is socketpair()'s.
+Result<std::pair<Fd, Fd>> socket_pair(int type);
+
 /// An invalid Fd, with errno set, if there is nothing to accept.
 Fd accept_socket(int listener);
 
@@ -70,6 +73,9 @@ struct Credentials {
   gid_t gid = 0;
   std::vector<gid_t> groups{};
 };
+
+/// Whether that user may command this process: root, or its own.
+bool is_admin(uid_t user);
 
 /// Who the kernel says connected.
 Result<Credentials> peer_credentials(int socket);

@@ -122,7 +122,9 @@ void Entry::restore() {
   session_.manager().ask(state_, [&session = session_,
                                   handle = state_.handle](const Result<local::Registered>& reply) {
     Entry* const entry = session.find(handle);
-    const bool refused = !reply && reply.error().code() != Errc::no_node_manager;
+    // A manager of another version is as good as none, and may yet be rolled back.
+    const bool refused = !reply && reply.error().code() != Errc::no_node_manager &&
+                         reply.error().code() != Errc::version_mismatch;
     if (refused && entry != nullptr && entry->handlers_.on_displaced) {
       entry->handlers_.on_displaced();
     }

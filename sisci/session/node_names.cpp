@@ -72,7 +72,7 @@ std::optional<NodeId> node_called(const std::string& name, const local::Status& 
     return status.node;
   }
   for (const local::OtherHost& other : hosts) {
-    if (same_name(name, host_of(other))) {
+    if (same_name(name, host_of(other.address))) {
       return other.node;
     }
   }
@@ -91,7 +91,7 @@ std::optional<NodeId> node_at(const Addresses& addresses, const local::Status& s
     return std::nullopt;
   }
   for (const local::OtherHost& other : hosts) {
-    if (overlap(addresses, addresses_of(host_of(other)))) {
+    if (overlap(addresses, addresses_of(host_of(other.address)))) {
       return other.node;
     }
   }

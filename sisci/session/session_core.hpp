@@ -4,7 +4,7 @@
 #include <porpoise/session.hpp>
 
 #include "sisci/fabric/fabric.hpp"
-#include "sisci/ring/waiter.hpp"
+#include "sisci/os/spin_policy.hpp"
 #include "sisci/session/event_queue.hpp"
 #include "sisci/session/manager_link.hpp"
 
@@ -22,7 +22,7 @@ class SessionCore : public std::enable_shared_from_this<SessionCore> {
     std::filesystem::path runtime_dir;
     NodeId node{};
     cpu_set_t cpus{};
-    ring::SpinPolicy spin{};
+    os::SpinPolicy spin{};
     os::Residency residency{};
     bool joined_host_barrier = false;
   };

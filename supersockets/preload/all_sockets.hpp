@@ -1,7 +1,7 @@
 // The sockets of both kinds.
 #pragma once
 
-#include "supersockets/preload/datagram/datagram_socket.hpp"
+#include "supersockets/preload/datagram_socket.hpp"
 #include "supersockets/preload/stream_socket.hpp"
 
 namespace porpoise::sockets {

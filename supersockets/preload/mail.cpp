@@ -1,6 +1,6 @@
 #include "supersockets/preload/mail.hpp"
 
-#include "supersockets/preload/datagram/datagram_socket.hpp"
+#include "supersockets/preload/datagram_socket.hpp"
 #include "supersockets/preload/process.hpp"
 
 namespace porpoise::sockets {

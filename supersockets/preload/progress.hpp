@@ -1,8 +1,8 @@
 // What reading and writing share: how far a call has got, and how it waits for more.
 #pragma once
 
-#include "supersockets/preload/movement.hpp"
 #include "supersockets/preload/signals.hpp"
+#include "supersockets/preload/transfer.hpp"
 
 namespace porpoise::sockets {
 

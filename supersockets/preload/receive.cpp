@@ -115,7 +115,7 @@ class Receiving : Progress {
 
 }  // namespace
 
-long receive(StreamSocket& socket, const Request& request, std::size_t size) {
+long receive_attended(StreamSocket& socket, const Request& request, std::size_t size) {
   return Receiving(socket, request, size).run();
 }
 

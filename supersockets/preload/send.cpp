@@ -203,7 +203,7 @@ class Sending : Progress {
 
 }  // namespace
 
-long send(StreamSocket& socket, const Request& request, std::size_t size) {
+long send_attended(StreamSocket& socket, const Request& request, std::size_t size) {
   return Sending(socket, request, size).run();
 }
 

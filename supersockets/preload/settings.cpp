@@ -5,9 +5,9 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include <charconv>
 #include <cstdlib>
 
+#include "sisci/os/text.hpp"
 #include "supersockets/wire.hpp"
 
 namespace porpoise::sockets {
@@ -26,15 +26,9 @@ void complain(const char* name, const std::string& expected) {
   std::ignore = ::write(STDERR_FILENO, line.data(), line.size());
 }
 
-std::optional<unsigned> number_in(std::string_view text) {
-  unsigned value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
-}
-
 std::optional<unsigned> number_variable(const char* name, unsigned highest, const char* unit) {
   const std::string text = variable(name);
-  const auto value = number_in(text);
+  const auto value = number_in<unsigned>(text);
   if (text.empty() || (value && *value <= highest)) {
     return value;
   }
@@ -61,7 +55,8 @@ unsigned lowest_node_in(const std::string& directory) {
       const std::string_view name = at + offsetof(dirent64, d_name);
       const std::size_t first = name.find('-') + 1;
       const std::string_view digits = name.substr(first, name.find('.') - first);
-      const unsigned node = name == broker_file(digits) ? number_in(digits).value_or(0) : 0;
+      const unsigned node =
+          name == broker_file(digits) ? number_in<unsigned>(digits).value_or(0) : 0;
       lowest = node != 0 && (lowest == 0 || node < lowest) ? node : lowest;
       at += reinterpret_cast<const dirent64*>(at)->d_reclen;
     }
@@ -105,7 +100,8 @@ std::string Settings::broker_path() const {
     const bool has_own = ::geteuid() != 0 && is_owned_by_us(own) && lowest_node_in(own) != 0;
     directory = has_own ? own : "/run/porpoise";
   }
-  const unsigned id = node.empty() ? lowest_node_in(directory) : number_in(node).value_or(0);
+  const unsigned id =
+      node.empty() ? lowest_node_in(directory) : number_in<unsigned>(node).value_or(0);
   return id != 0 ? directory + "/" + broker_file(std::to_string(id)) : "";
 }
 

@@ -1,7 +1,6 @@
 #include "supersockets/preload/transfer.hpp"
 
 #include "supersockets/preload/mail.hpp"
-#include "supersockets/preload/movement.hpp"
 #include "supersockets/preload/process.hpp"
 
 namespace porpoise::sockets {
@@ -57,8 +56,8 @@ long serve_locked(StreamSocket& socket, const Request& request) {
     socket.demote(Reason::option);
     return kAskKernel;
   }
-  return request.direction == Errand::read ? receive(socket, request, extent.size)
-                                           : send(socket, request, extent.size);
+  return request.direction == Errand::read ? receive_attended(socket, request, extent.size)
+                                           : send_attended(socket, request, extent.size);
 }
 
 }  // namespace

@@ -25,6 +25,12 @@ struct Request {
 /// Returns a count, -errno, kAskKernel or kStartAgain. With kAskKernel it may have begun `errand`.
 long serve(int fd, const Request& request, KernelErrand& errand);
 
+/// What serve() does with an attended socket, which it has locked: over the rings, over TCP, or
+/// some over each. The kernel is asked only in ways that do not block, so they can change at any
+/// byte.
+long receive_attended(StreamSocket& socket, const Request& request, std::size_t size);
+long send_attended(StreamSocket& socket, const Request& request, std::size_t size);
+
 /// Returns what libc would. `in_kernel` makes the program's own call, and `on_served` does what
 /// the kernel would have done besides moving bytes.
 template <class InKernel, class OnServed>

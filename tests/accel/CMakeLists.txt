@@ -13,7 +13,6 @@ porpoise_test(
   ENVIRONMENT POCL_CACHE_DIR=${cache})
 target_compile_definitions(accel_test PRIVATE PORPOISE_TEST_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
 target_compile_options(accel_test PRIVATE -O0)
-set_target_properties(accel_test PROPERTIES UNITY_BUILD ON)
 add_dependencies(accel_test compile_kernels example_matrix_multiply example_vector_add)
 
 add_executable(compile_kernels compile_kernels.c)

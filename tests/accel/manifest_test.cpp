@@ -2,7 +2,7 @@
 #include "networkmgr/config/manifest.hpp"
 
 #include "accel/format/call.hpp"
-#include "control/text.hpp"
+#include "sisci/os/text.hpp"
 #include "tests/rig/expect.hpp"
 
 namespace porpoise::test {
@@ -23,11 +23,11 @@ group = [4, 1]
 )";
 
 Result<accel::Manifest> manifest_with(std::string_view old, std::string_view replacement) {
-  return networkmgr::parse_manifest(control::replace_all(kManifest, old, replacement), "p.toml");
+  return networkmgr::parse_manifest(replace_all(kManifest, old, replacement), "p.toml");
 }
 
 TEST(Manifests, AreReadAsPeopleSaveThem) {
-  const std::string text = "\xef\xbb\xbf" + control::replace_all(kManifest, "\n", "\r\n");
+  const std::string text = "\xef\xbb\xbf" + replace_all(kManifest, "\n", "\r\n");
   const accel::Manifest manifest = ok(networkmgr::parse_manifest(text, "p.toml"));
   EXPECT_EQ(signature_of(manifest.kernels.at(0)), "add(in float a[], int n)");
   EXPECT_EQ(manifest.kernels.at(0).time_limit_ms, 60'000U);

@@ -4,7 +4,6 @@ porpoise_test(
   eth_test
   SOURCES frame_test.cpp program_test.cpp simulation_test.cpp stream_test.cpp
   LIBRARIES sisci_eth porpoise_rig rapidcheck)
-set_target_properties(eth_test PROPERTIES UNITY_BUILD ON)
 
 add_executable(checked_load checked_load.cpp)
 target_link_libraries(checked_load PRIVATE fmt::fmt porpoise_rig porpoise_settings)

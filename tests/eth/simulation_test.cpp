@@ -115,7 +115,7 @@ class Simulation {
          burst != 0 && end.written < std::min(quota(), ends_[1 - side].read + kSlots); --burst) {
       const std::size_t slot = end.written % kSlots * kSlotBytes;
       end.stream->put(slot + 8, payload_of(end.written));
-      end.stream->put(slot, eth::bytes_of(++end.written));
+      end.stream->put(slot, bytes_of(++end.written));
       end.stream->ring(1);
     }
   }

@@ -164,7 +164,7 @@ TEST_F(EthStream, FramesThatNeverPassChokeIt) {
 
 TEST_F(EthStream, AWordPostedAgainAndAgainTakesOnePlace) {
   for (std::uint64_t count = 1; count <= 1000; ++count) {
-    importer.put(8, eth::bytes_of(count));
+    importer.put(8, bytes_of(count));
     importer.ring(1);
   }
   EXPECT_EQ(importer.queued().size(), 1);

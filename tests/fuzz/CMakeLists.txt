@@ -36,7 +36,7 @@ add_library(
   ${PROJECT_SOURCE_DIR}/sia/setup/agent/prefix.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/agent/workshop.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/lead/addresses.cpp
-  ${PROJECT_SOURCE_DIR}/sia/setup/wire.cpp)
+  ${PROJECT_SOURCE_DIR}/sia/setup/protocol/wire.cpp)
 target_link_libraries(fuzz_targets PRIVATE accel_format fuzz_driver netif_formats networkmgr_store nodemgr_core
                                            porpoise_settings porpoise_sim sisci_core sockets_broker)
 set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)

@@ -89,7 +89,7 @@ class ManagedCluster(Cluster):
         super().__init__(guests)
         self.programs = guests.release_build / "bin"
         self.folder = guests.scratch / "manager"
-        subprocess.run([self.porpoise, "config", "init", "--dir", self.folder,
+        subprocess.run([self.porpoise, "config", "init", "--config-dir", self.folder,
                         "--manager", guests[0].address, "--fabrics", str(guests.options.adapters),
                         *(guest.address for guest in guests)],
                        check=True, stdout=subprocess.DEVNULL)

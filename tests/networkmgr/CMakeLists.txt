@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 porpoise_test(
   cli_test
   SOURCES adapters_test.cpp discovery_test.cpp local_test.cpp report_test.cpp
-  LIBRARIES nodemgr_pci porpoise_rig nlohmann_json::nlohmann_json)
+  LIBRARIES control_pci porpoise_rig nlohmann_json::nlohmann_json)
 
 porpoise_tell_release(local_test.cpp report_test.cpp)
 
@@ -11,7 +11,6 @@ porpoise_test(
   networkmgr_test
   SOURCES assessment_test.cpp config_test.cpp
   LIBRARIES networkmgr_watch)
-set_target_properties(networkmgr_test PROPERTIES UNITY_BUILD ON)
 
 add_executable(checked_channel checked_channel.cpp)
 target_link_libraries(checked_channel PRIVATE fmt::fmt porpoise_rig)

@@ -41,7 +41,7 @@ class Certificates(hosts.Case):
         self.assertIn("there is no file", host.log())
 
         foreign = self.home / "foreign"
-        self.porpoise("config", "init", "--dir", foreign, "--manager", MANAGER, "a", "b")
+        self.porpoise("config", "init", "--config-dir", foreign, "--manager", MANAGER, "a", "b")
         for kind in ("pem", "key"):
             shutil.copy(foreign / f"nodes/node-8/node-8.{kind}", host.config)
         host.start()

@@ -3,9 +3,9 @@
 
 #include <random>
 
-#include "control/text.hpp"
 #include "networkmgr/config/writer.hpp"
 #include "networkmgr/store/assignments.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::networkmgr {
 namespace {
@@ -125,7 +125,7 @@ TEST(Configurations, SurviveRandomDamageWithAPrintableMessageOrAGoodResult) {
     std::string message = mistake_in(text);
     ASSERT_TRUE(message == "none" || message.starts_with("c.toml:")) << message;
     std::erase(message, '\n');
-    ASSERT_EQ(control::printable(message, SIZE_MAX), message);
+    ASSERT_EQ(printable(message, SIZE_MAX), message);
   }
 }
 

@@ -1,12 +1,12 @@
 // Finding NTB cards in made-up sysfs trees.
-#include "nodemgr/pci/discovery.hpp"
+#include "control/pci/discovery.hpp"
 
 #include <gmock/gmock.h>
 
 #include "tests/networkmgr/fake_sysfs.hpp"
 #include "tests/rig/expect.hpp"
 
-namespace porpoise::nodemgr::pci {
+namespace porpoise::pci {
 namespace {
 
 using test::FakeSysfs;
@@ -177,4 +177,4 @@ TEST_F(Discovery, AHostWithoutPciHasNoCardsButOneWithoutSysfsIsAnError) {
 }
 
 }  // namespace
-}  // namespace porpoise::nodemgr::pci
+}  // namespace porpoise::pci

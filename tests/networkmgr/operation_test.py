@@ -106,7 +106,7 @@ class Operations(hosts.Case):
         for host in self.hosts.values():
             host.set_ethernet(True)
         self.await_findings()
-        self.await_that(lambda: [node["user_quota"] for node in self.status()["nodes"]]
+        self.await_that(lambda: [node["user_quota_bytes"] for node in self.status()["nodes"]]
                         == [64 << 20] * 2, "the change")
 
     def test_nodes_join_and_leave_while_others_run(self):
@@ -149,13 +149,13 @@ class Operations(hosts.Case):
         self.await_that(lambda: [len(node.get("adapters", ())) for node in self.status()["nodes"]]
                         == [2, 2], "the second fabric")
         self.await_findings()
-        self.assertEqual([(node["on"], node["spin_microseconds"])
+        self.assertEqual([(node["on"], node["spin_us"])
                           for node in self.ask("sockets")["nodes"]], [(False, 7)] * 2)
         self.assertEqual({host.daemon.poll() for host in self.hosts.values()}, {None})
         traffic.assert_flows()
         self.edit("spin_us = 7", "")
         self.porpoise("config", "apply", **self.from_afar(self.folder))
-        self.await_that(lambda: self.ask("sockets")["nodes"][0]["spin_microseconds"] == 50, "50")
+        self.await_that(lambda: self.ask("sockets")["nodes"][0]["spin_us"] == 50, "50")
 
     def test_a_node_that_cannot_take_a_change_works_on_and_takes_the_rest(self):
         self.init(3)

@@ -59,9 +59,9 @@ TEST_F(Reports, StatusDescribesEachNodeOfAHealthyCluster) {
                                 {"programs", 1},
                                 {"segments", 1},
                                 {"memory_bytes", kMiB},
-                                {"user_quota", 8 * kMiB},
+                                {"user_quota_bytes", 8 * kMiB},
                                 {"adapters", {adapter(0, true), adapter(1, true)}}}));
-  EXPECT_GE(node.at("memory_limit").get<std::uint64_t>(), kMiB);
+  EXPECT_GE(node.at("memory_limit_bytes").get<std::uint64_t>(), kMiB);
   EXPECT_EQ(status_field(node.at("pid"), "Name"), "dis_nodemgr");
   EXPECT_TRUE(has_fields(node.at("users").at(0), {{"uid", ::geteuid()}, {"memory_bytes", kMiB}}));
   EXPECT_GE(node["users"][0].at("objects").get<int>(), 1);

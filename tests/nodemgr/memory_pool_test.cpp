@@ -1,4 +1,4 @@
-#include "nodemgr/memfd_pool.hpp"
+#include "nodemgr/shm/memfd_pool.hpp"
 #include "tests/rig/expect.hpp"
 #include "tests/rig/files.hpp"
 

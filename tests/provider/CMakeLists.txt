@@ -5,7 +5,6 @@ porpoise_test(
   SOURCES fault_test.cpp flood_test.cpp interface_test.cpp message_test.cpp rma_test.cpp station.cpp
           wait_test.cpp
   LIBRARIES porpoise_rig PkgConfig::FABRIC)
-set_target_properties(provider_test PROPERTIES UNITY_BUILD ON)
 add_dependencies(provider_test porpoise-fi sisci_simulated)
 
 # Again on the libsisci whose link reorders and loses stores.

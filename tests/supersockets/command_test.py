@@ -75,7 +75,7 @@ class SocketCommands(rig.Case):
                          "deny :7000-7050, allow 127.0.0.0/8, deny *")
         self.porpoise("sockets", "set", "--rules", "", "--spin", "5")
         self.await_paths(*["fabric"] * 4)
-        self.assertEqual(self.sockets()["nodes"][1]["spin_microseconds"], 5)
+        self.assertEqual(self.sockets()["nodes"][1]["spin_us"], 5)
         for stream in streams:
             stream.finish()
 

@@ -1,4 +1,4 @@
-#include "supersockets/broker/rules.hpp"
+#include "supersockets/rules.hpp"
 
 #include <arpa/inet.h>
 #include <gmock/gmock.h>

@@ -34,7 +34,6 @@ struct Type {
   }
 
   friend bool operator==(const Type&, const Type&) = default;
-  auto fields() { return std::tie(kind, size); }
 };
 
 struct Argument {
@@ -48,9 +47,10 @@ struct Argument {
 
 }  // namespace detail
 
-/// What means the same on another host.
+/// What means the same on another host, as a pointer, a span or a string_view does not.
 template <class T>
-concept Plain = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std::is_array_v<T>;
+concept Plain = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std::is_array_v<T> &&
+                !std::ranges::enable_borrowed_range<T>;
 
 /// `porpoise accel list` shows it as NODE:INDEX.
 struct DeviceId {
@@ -109,7 +109,7 @@ class PORPOISE_API Pool {
   [[nodiscard]] Result<std::vector<DeviceInfo>> devices() const;
 
   /// Keeps other users off a device until give_back(), even after this program has ended.
-  /// Meanwhile this user's requests go to no other device, if one that is borrowed suits them.
+  /// Meanwhile this user's requests go to no other device, if a borrowed one suits and answers.
   [[nodiscard]] Result<> borrow(DeviceId device) const;
   [[nodiscard]] Result<> give_back(DeviceId device) const;
 

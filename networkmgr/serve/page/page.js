@@ -123,7 +123,7 @@ function drawFabric(status, fabric, rateOf) {
 function nodeRow(node, rateOf) {
   const sum = (value) => node.adapters.reduce((total, adapter) => total + value(adapter), 0);
   const figures = [`${size(sum((adapter) => rateOf(node.node, adapter.adapter)))}/s`, node.programs,
-    `${size(node.memory_bytes)} of ${size(node.memory_limit)}`, sum((adapter) => adapter.flaps)];
+    `${size(node.memory_bytes)} of ${size(node.memory_limit_bytes)}`, sum((adapter) => adapter.flaps)];
   return html("tr", {}, html("td", {}, `${node.node}`),
     html("td", {}, `${node.host} `, html("span", { class: "faint" }, node.label)),
     html("td", { class: tone(node.condition) }, node.condition.replaceAll("_", " ")),

@@ -9,14 +9,14 @@
 #include <csignal>
 
 #include "control/files.hpp"
-#include "control/text.hpp"
 #include "sia/setup/agent/builder.hpp"
 #include "sia/setup/agent/cluster_files.hpp"
 #include "sia/setup/agent/installation.hpp"
 #include "sia/setup/agent/survey.hpp"
-#include "sia/setup/wire.hpp"
+#include "sia/setup/protocol/wire.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {

@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "control/files.hpp"
-#include "control/text.hpp"
 #include "sia/setup/agent/prerequisites.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/release.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -60,11 +60,11 @@ Result<fs::path> compile(const Build& request, const Words& options, Words packa
           });
   if (!built) {
     TRY(provide(packages));
-    return fail(built.error().code(), "{}{}", built.error().message(),
-                package_tool() != PackageTool::none
-                    ? ""
-                    : "\nInstall this distribution's equivalents of Debian's " +
-                          control::join(packages, " "));
+    return fail(
+        built.error().code(), "{}{}", built.error().message(),
+        package_tool() != PackageTool::none
+            ? ""
+            : "\nInstall this distribution's equivalents of Debian's " + join(packages, " "));
   }
   return source / "build/release";
 }
@@ -81,7 +81,7 @@ Result<fs::path> source_tree(const Bytes& sources) {
 
 Result<> provide_tools(const Words& packages) {
   if (const Words installed = TRY(provide(packages)); !installed.empty()) {
-    tell_note("these packages were installed for the build: " + control::join(installed, " "));
+    tell_note("these packages were installed for the build: " + join(installed, " "));
   }
   return {};
 }

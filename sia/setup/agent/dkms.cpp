@@ -5,18 +5,18 @@
 #include <cstring>
 
 #include "control/files.hpp"
-#include "control/text.hpp"
-#include "nodemgr/pci/modules.hpp"
-#include "nodemgr/pci/sysfs.hpp"
+#include "control/pci/modules.hpp"
+#include "control/pci/sysfs.hpp"
 #include "sia/setup/agent/builder.hpp"
 #include "sia/setup/agent/prerequisites.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/release.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {
 
-namespace pci = nodemgr::pci;
+namespace pci = pci;
 
 constexpr const char* kDkmsTree = "/var/lib/dkms/porpoise";
 constexpr const char* kOldestKernel = "6.1";
@@ -105,7 +105,7 @@ Result<> take_ntb_sources(const std::string& kernel, const fs::path& source) {
 
 Bytes certificate_named_in(const std::string& dkms_output) {
   constexpr std::string_view kLabel = "Public certificate (MOK): ";
-  for (const std::string& line : control::split(dkms_output, "\n")) {
+  for (const std::string& line : split(dkms_output, "\n")) {
     if (line.starts_with(kLabel)) {
       return contents_of(line.substr(kLabel.size()));
     }
@@ -151,9 +151,8 @@ Result<ModuleBundle> Dkms::build(const BuildModules& request) const {
   const fs::path source = trees / ("porpoise-" + version_);
   TRY(control::make_directory(trees / "dkms"));
   fs::copy(TRY(source_tree(request.sources)) / "driver", source, fs::copy_options::recursive);
-  TRY(control::replace_file(
-      source / "dkms.conf",
-      control::replace_all(contents_of(source / "dkms.conf"), "@PROJECT_VERSION@", version_)));
+  TRY(control::replace_file(source / "dkms.conf", replace_all(contents_of(source / "dkms.conf"),
+                                                              "@PROJECT_VERSION@", version_)));
   TRY(take_ntb_sources(kernel, source));
 
   tell_progress(fmt::format("building the modules for Linux {}", kernel));
@@ -247,7 +246,7 @@ bool driver_is_stale() {
   const std::string name(pci::kClientDriver);
   const std::string loaded = pci::read_line(fs::path("/sys/module") / name / "srcversion");
   const Words on_disk =
-      control::split(control::output_of({"modinfo", "-F", "srcversion", name}).value_or(""));
+      split(control::output_of({"modinfo", "-F", "srcversion", name}).value_or(""));
   return pci::is_loaded(name) && !has(on_disk, loaded);
 }
 

@@ -1,13 +1,13 @@
 #include "sia/setup/agent/installation.hpp"
 
+#include "control/pci/modules.hpp"
 #include "control/systemd.hpp"
-#include "control/text.hpp"
-#include "nodemgr/pci/modules.hpp"
 #include "sia/setup/agent/cluster_files.hpp"
 #include "sia/setup/agent/prerequisites.hpp"
 #include "sia/setup/agent/system_files.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/release.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -199,7 +199,7 @@ Result<> Installation::put_modules(const Activate& request) {
     return {};
   }
   add_new(record_.packages, TRY(provide(packages_for("modules"))));
-  const bool was_loaded = nodemgr::pci::is_loaded(nodemgr::pci::kClientDriver);
+  const bool was_loaded = pci::is_loaded(pci::kClientDriver);
   undo_.add([old = committed_, was_loaded] {
     if (!old.has_modules) {
       Dkms::remove_all();
@@ -342,7 +342,7 @@ Result<> Installation::uninstall(bool purges) {
     }
     if (!record_.packages.empty()) {
       tell_note("these packages were installed for Porpoise, and stay: " +
-                control::join(record_.packages, " "));
+                join(record_.packages, " "));
     }
   }
   if (purges && request_.is_system) {

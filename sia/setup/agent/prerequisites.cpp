@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 #include "texts.h"
 
 namespace porpoise::sia {
@@ -22,8 +22,8 @@ bool is_installed(const std::string& package) {
   if (package_tool() == PackageTool::dnf) {
     return control::output_of({"rpm", "--query", "--", package}).has_value();
   }
-  return has(control::split(query({"dpkg-query", "--show", "--showformat", "${db:Status-Status}\n",
-                                   "--", package.substr(0, package.find('='))})),
+  return has(split(query({"dpkg-query", "--show", "--showformat", "${db:Status-Status}\n", "--",
+                          package.substr(0, package.find('='))})),
              "installed");
 }
 
@@ -35,7 +35,7 @@ Result<> install_packages(const Words& packages) {
     command = {"apt-get",     "-qq",     "-o", "DPkg::Lock::Timeout=300", "--no-install-recommends",
                "--no-remove", "install", "--"};
   }
-  TRY(perform(fmt::format("install {}", control::join(packages, " ")),
+  TRY(perform(fmt::format("install {}", join(packages, " ")),
               {.words = followed_by(command, packages),
                .environment = {"DEBIAN_FRONTEND=noninteractive"}}));
   return {};
@@ -62,21 +62,21 @@ PackageTool package_tool() {
 }
 
 std::string series_of(const std::string& kernel) {
-  const Words numbers = control::split(kernel, ".-+");
+  const Words numbers = split(kernel, ".-+");
   return numbers.size() < 2 ? kernel : numbers[0] + "." + numbers[1];
 }
 
 Words packages_for(std::string_view purpose, const std::string& kernel) {
   Words packages;
-  for (const std::string& line : control::split(texts::kPrerequisites, "\n")) {
-    const Words columns = control::split(line);
+  for (const std::string& line : split(texts::kPrerequisites, "\n")) {
+    const Words columns = split(line);
     if (columns[0] != purpose) {
       continue;
     }
     const std::string& name = columns.at(package_tool() == PackageTool::dnf ? 2 : 1);
     if (name != "-") {
-      packages.push_back(control::replace_all(
-          control::replace_all(name, "SERIES", series_of(kernel)), "KERNEL", kernel));
+      packages.push_back(
+          replace_all(replace_all(name, "SERIES", series_of(kernel)), "KERNEL", kernel));
     }
   }
   return packages;
@@ -94,7 +94,7 @@ Words missing_of(const Words& packages) {
 
 std::string install_command(const Words& packages) {
   return fmt::format("{} install {}", package_tool() == PackageTool::dnf ? "dnf" : "apt-get",
-                     control::join(packages, " "));
+                     join(packages, " "));
 }
 
 Result<Words> provide(const Words& packages) {
@@ -106,7 +106,7 @@ Result<Words> provide(const Words& packages) {
     return fail(Errc::permission_denied, "packages are missing; have root run `{}`",
                 install_command(missing));
   }
-  tell_progress("installing " + control::join(missing, " "));
+  tell_progress("installing " + join(missing, " "));
   if (const Result<> installed = install_packages(missing); !installed) {
     return fail(installed.error().code(), "{}\nMake `{}` work there", installed.error().message(),
                 install_command(missing));
@@ -116,7 +116,7 @@ Result<Words> provide(const Words& packages) {
 
 Words packages_with_libraries_of(const Words& programs, const fs::path& tree) {
   std::set<std::string> libraries;
-  for (const std::string& word : control::split(query(followed_by({"ldd", "--"}, programs)))) {
+  for (const std::string& word : split(query(followed_by({"ldd", "--"}, programs)))) {
     if (word.starts_with('/') && !word.starts_with(tree.native())) {
       libraries.insert(word);
     }

@@ -3,23 +3,23 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "control/pci/modules.hpp"
+#include "control/pci/sysfs.hpp"
 #include "control/systemd.hpp"
-#include "control/text.hpp"
-#include "nodemgr/pci/modules.hpp"
-#include "nodemgr/pci/sysfs.hpp"
 #include "sia/setup/agent/dkms.hpp"
 #include "sia/setup/agent/prerequisites.hpp"
 #include "sia/setup/agent/system_files.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {
 
 std::string os_release(const std::string& key) {
   const char* const file = is_there("/etc/os-release") ? "/etc/os-release" : "/usr/lib/os-release";
-  for (const std::string& line : control::split(contents_of(file), "\n")) {
+  for (const std::string& line : split(contents_of(file), "\n")) {
     if (line.starts_with(key + "=")) {
-      return control::join(control::split(line.substr(key.size() + 1), "\"'"), "");
+      return join(split(line.substr(key.size() + 1), "\"'"), "");
     }
   }
   return "";
@@ -31,8 +31,8 @@ std::string identity_of(const char* file) {
   if (::stat(file, &status) != 0) {
     return "";
   }
-  return fmt::format("{} {} {}", nodemgr::pci::read_line("/proc/sys/kernel/random/boot_id"),
-                     status.st_dev, status.st_ino);
+  return fmt::format("{} {} {}", pci::read_line("/proc/sys/kernel/random/boot_id"), status.st_dev,
+                     status.st_ino);
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ Facts survey_host(const Words& names_to_look_up) {
       .shm_domain = identity_of(kRuntimeDir),
       .has_systemd = control::systemd_runs(),
       .missing_to_build = missing_of(packages_for("build"))};
-  for (const nodemgr::pci::Chip& chip : nodemgr::pci::present_chips()) {
+  for (const pci::Chip& chip : pci::present_chips()) {
     facts.cards.push_back(chip.family + " " + chip.name);
   }
   for (const std::string& name : names_to_look_up) {

@@ -1,7 +1,7 @@
 // What kind of host this is.
 #pragma once
 
-#include "sia/setup/messages.hpp"
+#include "sia/setup/protocol/messages.hpp"
 
 namespace porpoise::sia {
 

@@ -3,18 +3,18 @@
 #include <sys/stat.h>
 
 #include "control/systemd.hpp"
-#include "control/text.hpp"
 #include "sia/setup/agent/prefix.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 #include "texts.h"
 
 namespace porpoise::sia {
 namespace {
 
 SystemFile unit_file(const char* name, const char* model, const fs::path& prefix) {
-  const std::string bin = control::replace_all(prefix / "bin", "%", "%%");
-  return {fs::path(control::kUnitDir) / name, control::replace_all(model, "@bin@", bin)};
+  const std::string bin = replace_all(prefix / "bin", "%", "%%");
+  return {fs::path(control::kUnitDir) / name, replace_all(model, "@bin@", bin)};
 }
 
 /// So that commands, manual pages and completion are found with no change to anybody's paths.
@@ -49,7 +49,7 @@ std::vector<SystemFile> system_files(const fs::path& prefix, const Record& recor
       {.path = kPrefixLink, .target = prefix},
       {"/etc/ld.so.conf.d/porpoise.conf", (prefix / "lib").native() + "\n"},
       {"/etc/tmpfiles.d/porpoise.conf",
-       control::replace_all(texts::kTmpfiles, "@mode@", record.is_for_group ? "0750" : "0755")}};
+       replace_all(texts::kTmpfiles, "@mode@", record.is_for_group ? "0750" : "0755")}};
   if (record.is_frontend) {
     files.push_back(unit_file("dis_networkmgr.service", texts::kNetworkmgrUnit, prefix));
   }

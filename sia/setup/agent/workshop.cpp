@@ -3,9 +3,9 @@
 #include <sys/statvfs.h>
 
 #include "control/files.hpp"
-#include "control/text.hpp"
-#include "sia/setup/wire.hpp"
+#include "sia/setup/protocol/wire.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -29,7 +29,7 @@ fs::path scratch_folder() {
 }
 
 Result<control::Outcome> attempt(control::Launch what, const control::Supervision& watch) {
-  tell_detail("$ " + control::join(what.words, " "));
+  tell_detail("$ " + join(what.words, " "));
   control::Outcome outcome = TRY(control::run_program(std::move(what), watch));
   tell_detail(outcome.output + outcome.errors);
   return outcome;
@@ -44,7 +44,7 @@ Result<std::string> perform(std::string_view purpose, control::Launch what,
   if (outcome->status == 0) {
     return outcome->output;
   }
-  for (const std::string& line : control::split(outcome->errors + outcome->output, "\n")) {
+  for (const std::string& line : split(outcome->errors + outcome->output, "\n")) {
     if (line.find("No space left on device") != std::string::npos) {
       return fail(Errc::out_of_memory, "cannot {}: {}", purpose, line);
     }

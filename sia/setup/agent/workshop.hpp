@@ -1,7 +1,7 @@
 // What all of an agent's work shares: its line to the lead, its scratch folder, and its way back.
 #pragma once
 
-#include "sia/setup/messages.hpp"
+#include "sia/setup/protocol/messages.hpp"
 
 namespace porpoise::sia {
 

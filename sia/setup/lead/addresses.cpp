@@ -3,9 +3,9 @@
 
 #include <set>
 
-#include "control/text.hpp"
 #include "sia/setup/lead/options.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -39,7 +39,7 @@ Result<Address> parse_address(std::string_view text) {
   const std::size_t sign = text.find('@');
   const bool has_user = sign != std::string_view::npos;
   Address address{std::string(text.substr(0, has_user ? sign : 0)),
-                  control::lower_case(text.substr(has_user ? sign + 1 : 0))};
+                  lower_case(text.substr(has_user ? sign + 1 : 0))};
   if (address.host.starts_with('[') && address.host.ends_with(']')) {
     address.host = address.host.substr(1, address.host.size() - 2);
   }
@@ -48,7 +48,7 @@ Result<Address> parse_address(std::string_view text) {
     return fail(Errc::invalid_argument,
                 "'{}' is not a host; write HOST or USER@HOST, with a name or an address, and put "
                 "any port in a file for --ssh-config",
-                control::printable(text, 100));
+                printable(text, 100));
   }
   return address;
 }
@@ -60,7 +60,7 @@ Result<std::vector<Address>> parse_addresses(std::string_view text) {
   }
   std::vector<Address> addresses;
   std::set<std::string> seen;
-  for (const std::string& word : control::split(text, ", \t\r\n")) {
+  for (const std::string& word : split(text, ", \t\r\n")) {
     addresses.push_back(TRY(parse_address(word)));
     if (!seen.insert(addresses.back().host).second) {
       return fail(Errc::invalid_argument, "{} is listed twice", addresses.back().host);
@@ -73,7 +73,7 @@ Result<std::vector<Address>> parse_addresses(std::string_view text) {
 }
 
 Result<std::string> parse_prefix(const std::string& text, bool is_local) {
-  if (text.empty() || text.size() > kLongestPrefix || control::printable(text, 4000) != text) {
+  if (text.empty() || text.size() > kLongestPrefix || printable(text, 4000) != text) {
     return fail(Errc::invalid_argument,
                 "a prefix is a path of at most {} bytes, in UTF-8, with no control character",
                 kLongestPrefix);

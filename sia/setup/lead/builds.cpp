@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "control/files.hpp"
-#include "sia/setup/wire.hpp"
+#include "sia/setup/protocol/wire.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -62,7 +62,7 @@ fs::path build_cache() {
 
 fs::path Builds::cache_file(const std::string& platform) const {
   const std::size_t variant =
-      std::hash<std::string>()(platform + "\n" + control::join(crew_->options.cmake_options, "\n"));
+      std::hash<std::string>()(platform + "\n" + join(crew_->options.cmake_options, "\n"));
   return build_cache() / fmt::format("{}-{:x}", crew_->payload.checksum, variant);
 }
 
@@ -117,7 +117,7 @@ Words Builds::steps() const {
     }
     if (const Words& missing = job.builder->facts.missing_to_build; !missing.empty()) {
       steps.push_back(fmt::format("On {}, the build needs these packages: {}.", job.builder->name(),
-                                  control::join(missing, " ")));
+                                  join(missing, " ")));
     }
     steps.push_back(fmt::format("Build user space for {} on {}.", platform, job.builder->name()));
   }

@@ -1,6 +1,6 @@
 #include "sia/setup/lead/crew.hpp"
 
-#include "networkmgr/cli/table.hpp"
+#include "control/table.hpp"
 #include "sia/setup/lead/questions.hpp"
 
 namespace porpoise::sia {
@@ -19,7 +19,7 @@ std::string roles_of(const Record& record) {
   if (record.has_modules) {
     roles.emplace_back("modules");
   }
-  return roles.empty() && !record.release.empty() ? "files" : control::join(roles, ", ");
+  return roles.empty() && !record.release.empty() ? "files" : join(roles, ", ");
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ std::string names_of(const Hosts& hosts) {
   for (const Host* host : hosts) {
     names.push_back(host->name());
   }
-  return control::join(names, ", ");
+  return join(names, ", ");
 }
 
 Hosts those_of(Hosts hosts, const std::function<bool(const Host&)>& fits) {
@@ -150,12 +150,12 @@ Result<> Crew::assemble() {
 }
 
 void Crew::show_survey() {
-  cli::Table table({"HOST", "SYSTEM", "KERNEL", "NTB CARDS", "INSTALLED"});
+  control::Table table({"HOST", "SYSTEM", "KERNEL", "NTB CARDS", "INSTALLED"});
   for (const Host& host : hosts_) {
     const Facts& facts = host.facts;
     const bool is_unfinished = facts.has_record && !facts.installed.is_complete;
-    table.add({host.name(), facts.system, control::join(facts.kernels, ", then "),
-               or_dash(control::join(facts.cards, ", ")),
+    table.add({host.name(), facts.system, join(facts.kernels, ", then "),
+               or_dash(join(facts.cards, ", ")),
                is_unfinished ? "unfinished" : or_dash(facts.installed.release)});
   }
   report.say(table.text());
@@ -185,7 +185,7 @@ Result<> Crew::commit(Host& host) {
 
 void Crew::show_summary() {
   report.heading("Summary");
-  cli::Table table({"HOST", "NODE", "RELEASE", "HAS", "PREFIX"});
+  control::Table table({"HOST", "NODE", "RELEASE", "HAS", "PREFIX"});
   for (const Host* host : targets()) {
     const Record& record = host->facts.installed;
     const bool has_any = !record.release.empty();

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "sia/setup/lead/interrupt.hpp"
-#include "sia/setup/wire.hpp"
+#include "sia/setup/protocol/wire.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 std::string this_machine() {
   utsname own{};
   ::uname(&own);
-  return control::printable(own.nodename);
+  return printable(own.nodename);
 }
 
 Result<> without_throwing(const std::function<Result<>(Host&)>& work, Host& host) {
@@ -105,7 +105,7 @@ Result<> on_each(const Hosts& hosts, const std::function<Result<>(Host&)>& work,
       errors.emplace_back(result.error().message());
     }
   }
-  return errors.empty() ? Result<>() : fail(Errc::system, "{}", control::join(errors, "\n"));
+  return errors.empty() ? Result<>() : fail(Errc::system, "{}", join(errors, "\n"));
 }
 
 }  // namespace porpoise::sia

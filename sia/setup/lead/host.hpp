@@ -1,10 +1,10 @@
 // A host, through its agent.
 #pragma once
 
-#include "control/text.hpp"
 #include "sia/setup/lead/login.hpp"
 #include "sia/setup/lead/report.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 
@@ -58,7 +58,7 @@ Result<Value> blame(const Host& host, Result<Value> result) {
     return result;
   }
   return fail(result.error().code(), "{}: {}", host.name(),
-              control::replace_all(result.error().message(), "\n", "\n    "));
+              replace_all(result.error().message(), "\n", "\n    "));
 }
 
 /// In parallel. The error has each host's own, and none is begun after one has failed, unless

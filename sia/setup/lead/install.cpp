@@ -3,6 +3,7 @@
 #include "sia/setup/lead/builds.hpp"
 #include "sia/setup/lead/health.hpp"
 #include "sia/setup/lead/modes.hpp"
+#include "sisci/os/parse.hpp"
 #include "sisci/os/release.hpp"
 
 namespace porpoise::sia {
@@ -82,7 +83,7 @@ Result<> check_kept_fabric(const Crew& crew) {
 }
 
 std::string manager_of(const Membership& own) {
-  return own.manager.empty() ? "another host" : own.manager.substr(0, own.manager.rfind(':'));
+  return own.manager.empty() ? "another host" : host_of(own.manager);
 }
 
 Result<> check_membership(const Membership& cluster, const Host& host) {
@@ -115,7 +116,7 @@ Result<> check_newcomer(const Crew& crew, const Host& host) {
     return fail(Errc::not_found,
                 "it cannot look up {}; the hosts call each other by the names that you give, so "
                 "add those to DNS or its /etc/hosts, or give addresses",
-                control::join(facts.unknown_names, ", "));
+                join(facts.unknown_names, ", "));
   }
   return crew.options.mode == Mode::install_all
              ? check_membership(crew.frontend()->facts.membership, host)

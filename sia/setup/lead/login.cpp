@@ -6,11 +6,12 @@
 #include <array>
 
 #include "control/files.hpp"
-#include "control/text.hpp"
 #include "sia/setup/lead/interrupt.hpp"
 #include "sia/setup/lead/questions.hpp"
-#include "sia/setup/wire.hpp"
+#include "sia/setup/protocol/wire.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
+#include "sisci/os/unix_socket.hpp"
 #include "texts.h"
 
 namespace porpoise::sia {
@@ -58,7 +59,7 @@ constexpr Symptom kSymptoms[] = {
     {"incorrect password", "does not take that password for sudo; try again"}};
 
 Failure diagnose(const Address& address, const std::string& heard) {
-  const Words lines = control::split(heard, "\r\n");
+  const Words lines = split(heard, "\r\n");
   for (const Symptom& symptom : kSymptoms) {
     for (const std::string& line : lines) {
       if (line.find(symptom.words) != std::string::npos) {
@@ -73,9 +74,9 @@ Failure diagnose(const Address& address, const std::string& heard) {
 }
 
 std::string bootstrap_line() {
-  Words lines = control::split(texts::kBootstrap, "\n");
+  Words lines = split(texts::kBootstrap, "\n");
   std::erase_if(lines, [](const std::string& line) { return line.starts_with('#'); });
-  return control::join(lines, " ");
+  return join(lines, " ");
 }
 
 }  // namespace
@@ -90,7 +91,7 @@ Words Doorman::command_for(const Address& address) const {
                         needs_root ? "root" : "user"};
   const std::string& user = address.user.empty() ? options_.user : address.user;
   if (address.host.empty() ||
-      (address.host == control::lower_case(own.nodename) && user.empty() && ::geteuid() == 0)) {
+      (address.host == lower_case(own.nodename) && user.empty() && ::geteuid() == 0)) {
     Words words{"sh", "-c", bootstrap_line()};
     words.insert(words.end(), arguments.begin(), arguments.end());
     return words;
@@ -113,9 +114,8 @@ Words Doorman::command_for(const Address& address) const {
   if (!user.empty()) {
     words.insert(words.end(), {"-l", user});
   }
-  words.insert(words.end(),
-               {"--", address.host,
-                fmt::format("sh -c '{}' {}", bootstrap_line(), control::join(arguments, " "))});
+  words.insert(words.end(), {"--", address.host,
+                             fmt::format("sh -c '{}' {}", bootstrap_line(), join(arguments, " "))});
   return words;
 }
 
@@ -154,12 +154,8 @@ Result<Login> Doorman::enter(const Address& address) {
     return fail(Errc::not_found,
                 "this machine has no ssh; install openssh-client (with dnf, openssh-clients)");
   }
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return fail_errno(errno, "make a socket");
-  }
-  Login login{.socket = os::Fd(ends[0])};
-  os::Fd far_end(ends[1]);
+  auto [own_end, far_end] = TRY(os::socket_pair(SOCK_STREAM));
+  Login login{.socket = std::move(own_end)};
   login.errors = TRY(control::make_capture());
   login.pid = TRY(control::launch({.words = command,
                                    .input = far_end.get(),

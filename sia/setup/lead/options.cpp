@@ -2,9 +2,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
 #include "sisci/os/release.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -75,7 +75,7 @@ void add_choice(CLI::App& app, const char* name, std::string& value, const contr
                 const char* help) {
   app.add_option(name, value, help)
       ->transform(CLI::IsMember(choices, CLI::ignore_case).description(""))
-      ->type_name(control::join(choices, "|"));
+      ->type_name(join(choices, "|"));
 }
 
 void declare_installation(CLI::App& app, Options& options) {
@@ -150,7 +150,7 @@ Result<Mode> chosen_mode(const CLI::App& app, bool is_batch) {
 Result<> finish(const CLI::App& app, const Typed& typed, Options& options) {
   options.mode = TRY(chosen_mode(app, options.is_batch));
   if (app.count("--nodes") != 0) {
-    options.nodes = TRY(parse_addresses(control::join(typed.nodes, ",")));
+    options.nodes = TRY(parse_addresses(join(typed.nodes, ",")));
   }
   if (app.count("--frontend") != 0) {
     options.frontend = TRY(parse_address(typed.frontend));
@@ -159,8 +159,7 @@ Result<> finish(const CLI::App& app, const Typed& typed, Options& options) {
     options.build_host = TRY(parse_address(typed.build_host));
   }
   if (app.count("--user") != 0 && !parse_address(options.user + "@host")) {
-    return fail(Errc::invalid_argument, "'{}' is not a user's name",
-                control::printable(options.user, 100));
+    return fail(Errc::invalid_argument, "'{}' is not a user's name", printable(options.user, 100));
   }
   if (app.count("--prefix") != 0) {
     options.prefix = TRY(parse_prefix(options.prefix, options.is_local()));

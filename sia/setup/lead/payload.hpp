@@ -1,7 +1,7 @@
 // What the archive has unpacked.
 #pragma once
 
-#include "sia/setup/messages.hpp"
+#include "sia/setup/protocol/messages.hpp"
 
 namespace porpoise::sia {
 

@@ -2,10 +2,10 @@
 
 #include <termios.h>
 
-#include "control/text.hpp"
 #include "sia/setup/lead/interrupt.hpp"
-#include "sia/setup/wire.hpp"
+#include "sia/setup/protocol/wire.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -45,10 +45,10 @@ Result<> ask(const std::string& question, const std::string& usual,
 
 Result<> ask_choice(const std::string& question, const Words& choices, std::string& value) {
   return ask(question, choices.front(), [&](const std::string& answer) -> Result<> {
-    if (std::find(choices.begin(), choices.end(), control::lower_case(answer)) == choices.end()) {
-      return fail(Errc::invalid_argument, "Answer {}.", control::join(choices, ", "));
+    if (std::find(choices.begin(), choices.end(), lower_case(answer)) == choices.end()) {
+      return fail(Errc::invalid_argument, "Answer {}.", join(choices, ", "));
     }
-    value = control::lower_case(answer);
+    value = lower_case(answer);
     return {};
   });
 }
@@ -98,8 +98,8 @@ Result<> ask_questions(Options& options) {
 }
 
 Result<> confirm(bool is_destructive) {
-  const Words answer = control::split(control::lower_case(
-      TRY(read_answer(is_destructive ? "Go ahead? [y/N]" : "Go ahead? [Y/n]"))));
+  const Words answer =
+      split(lower_case(TRY(read_answer(is_destructive ? "Go ahead? [y/N]" : "Go ahead? [Y/n]"))));
   if (answer.empty() ? is_destructive : answer[0] != "y" && answer[0] != "yes") {
     return fail(Errc::cancelled, "nothing was changed");
   }

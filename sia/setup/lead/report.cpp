@@ -5,8 +5,8 @@
 #include <array>
 
 #include "control/files.hpp"
-#include "control/text.hpp"
 #include "sisci/os/failure.hpp"
+#include "sisci/os/text.hpp"
 
 namespace porpoise::sia {
 namespace {
@@ -40,8 +40,8 @@ void Report::write(std::FILE* screen, const std::string& lead_in, const std::str
   const std::string stamp = time_stamp();
   std::string shown;
   std::string logged;
-  for (const std::string& line : control::split(control::replace_all(text, "\t", " "), "\r\n")) {
-    const std::string safe = lead_in + control::printable(line, kLongestLine) + "\n";
+  for (const std::string& line : split(replace_all(text, "\t", " "), "\r\n")) {
+    const std::string safe = lead_in + printable(line, kLongestLine) + "\n";
     shown += safe;
     logged += stamp + safe;
   }
@@ -86,7 +86,7 @@ void Report::note(const std::string& host, const std::string& text) {
 void Report::print_notes() {
   for (auto& [text, hosts] : std::exchange(notes_, {})) {
     std::sort(hosts.begin(), hosts.end());
-    say(fmt::format("Note: {}{}{}.", control::join(hosts, ", "), hosts.empty() ? "" : ": ", text));
+    say(fmt::format("Note: {}{}{}.", join(hosts, ", "), hosts.empty() ? "" : ": ", text));
   }
 }
 

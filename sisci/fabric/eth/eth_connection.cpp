@@ -62,14 +62,6 @@ class EthConnection final : public Connection {
     }
   }
 
-  void get(std::size_t offset, Bytes to) noexcept override {
-    if (!transfer(Direction::pull, offset, to, link().changes)) {
-      std::fill(to.begin(), to.end(), std::byte{0xFF});
-    }
-  }
-
-  // Puts keep their order, and the ring that follows sends them off.
-  void fence() noexcept override {}
   void read_back() noexcept override {}
 
   void ring(Bell bell) noexcept override {

@@ -53,11 +53,6 @@ class NtbConnection final : public Connection {
 
   void revoke() override { ::ioctl(descriptor(), PORPOISE_REVOKE); }
 
-  // Never called: this fabric maps.
-  void put(std::size_t /*offset*/, ConstBytes /*from*/) noexcept override {}
-  void get(std::size_t /*offset*/, Bytes /*to*/) noexcept override {}
-  void fence() noexcept override {}
-
   // A link dies before the kernel hears of it, so stores can vanish while it still counts as up.
   void read_back() noexcept override {
     const std::uint32_t changes = monitor_->link_changes(info_.link);

@@ -44,11 +44,6 @@ class ShmConnection final : public Connection {
   [[nodiscard]] os::Memory far_memory() const override { return far_.memory; }
   void drop_far_memory() noexcept override { far_.memory.fd.reset(); }
 
-  // Never called: this fabric maps.
-  void put(std::size_t /*offset*/, ConstBytes /*from*/) noexcept override {}
-  void get(std::size_t /*offset*/, Bytes /*to*/) noexcept override {}
-  void fence() noexcept override {}
-
   void ring(Bell bell) noexcept override {
     if (far_bells_ && (*far_bells_)[bell]) {
       (*far_bells_)[bell]->ring();

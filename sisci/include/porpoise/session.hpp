@@ -39,7 +39,7 @@ struct LinkInfo {
   bool up = false;
   bool enabled = false;                  ///< No admin has taken it down.
   std::chrono::seconds unchanged_for{};  ///< At most since the manager started.
-  std::string device{};                  ///< The card's PCI address, if there is a card.
+  std::string device{};                  ///< Its cards' PCI addresses, joined by '+'.
 };
 
 /// The connection to one node. Everything made from a session keeps it alive.

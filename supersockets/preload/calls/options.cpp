@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "supersockets/preload/calls/stand_ins.hpp"
-#include "supersockets/preload/datagram/calls.hpp"
+#include "supersockets/preload/datagram_calls.hpp"
 #include "supersockets/preload/descriptors.hpp"
 #include "supersockets/preload/mail.hpp"
 #include "supersockets/preload/obstacles.hpp"

@@ -1,6 +1,6 @@
 // libc's functions that read from a socket.
 #include "supersockets/preload/calls/stand_ins.hpp"
-#include "supersockets/preload/datagram/calls.hpp"
+#include "supersockets/preload/datagram_calls.hpp"
 #include "supersockets/preload/descriptors.hpp"
 #include "supersockets/preload/transfer.hpp"
 

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "supersockets/preload/calls/stand_ins.hpp"
-#include "supersockets/preload/datagram/calls.hpp"
+#include "supersockets/preload/datagram_calls.hpp"
 #include "supersockets/preload/descriptors.hpp"
 #include "supersockets/preload/process.hpp"
 #include "supersockets/preload/transfer.hpp"

@@ -7,7 +7,7 @@
 
 #include "sia/setup/agent/prefix.hpp"
 #include "sia/setup/lead/options.hpp"
-#include "sia/setup/wire.hpp"
+#include "sia/setup/protocol/wire.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/rig/files.hpp"
 

@@ -1,12 +1,12 @@
 // What managers keep: one file of a good directory is replaced, and the directory opened.
 #include <fstream>
 
-#include "control/text.hpp"
 #include "networkmgr/store/backup.hpp"
 #include "networkmgr/store/journal.hpp"
 #include "networkmgr/store/registry.hpp"
 #include "nodemgr/assignment.hpp"
-#include "supersockets/broker/ledger.hpp"
+#include "nodemgr/broker/ledger.hpp"
+#include "sisci/os/text.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/rig/files.hpp"
 
@@ -111,7 +111,7 @@ Seeds saved_files() {
                     test::read_file(good_directory() / saved.file));
   }
   for (const char* id : {"6", "4", "65540"}) {
-    seeds.push_back(control::replace_all(seeds[1], "\"node\": 8", std::string("\"node\": ") + id));
+    seeds.push_back(replace_all(seeds[1], "\"node\": 8", std::string("\"node\": ") + id));
   }
   return seeds;
 }

@@ -4,8 +4,8 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
+#include "nodemgr/broker/peer_messages.hpp"
 #include "sisci/local/codec.hpp"
-#include "supersockets/broker/peer_messages.hpp"
 #include "supersockets/stream/layout.hpp"
 #include "supersockets/wire.hpp"
 #include "tests/fuzz/target.hpp"

@@ -1,8 +1,8 @@
 // Sizes, ids, addresses, socket rules and text, as people type them.
-#include "control/text.hpp"
 #include "networkmgr/config/config.hpp"
 #include "sisci/os/parse.hpp"
-#include "supersockets/broker/rules.hpp"
+#include "sisci/os/text.hpp"
+#include "supersockets/rules.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace porpoise::fuzz {
@@ -30,9 +30,9 @@ void read_values(Input input) {
                again->trusts(route) == rules->trusts(route),
            "rules read back");
   }
-  const std::string shown = control::printable(text, 100);
+  const std::string shown = printable(text, 100);
   insist(std::none_of(shown.begin(), shown.end(), [](unsigned char each) { return each < ' '; }) &&
-             control::printable(shown) == shown,
+             printable(shown) == shown,
          "printable text is one line, and stays as it is");
 }
 

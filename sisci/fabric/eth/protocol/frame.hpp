@@ -8,6 +8,8 @@
 #include <string_view>
 #include <tl/expected.hpp>
 
+#include "sisci/os/bytes.hpp"
+
 namespace porpoise::fabric::eth {
 
 static_assert(std::endian::native == std::endian::little);
@@ -97,11 +99,6 @@ struct Piece {
 Parsed<Frame> take_frame(ConstBytes& bytes) noexcept;
 /// Nothing at the end of the body, where it leaves nothing, and at a piece that is malformed.
 std::optional<Piece> take_piece(ConstBytes& body) noexcept;
-
-template <class T>
-ConstBytes bytes_of(const T& value) noexcept {
-  return std::as_bytes(std::span(&value, 1));
-}
 
 /// `bytes` must be long enough.
 template <class T>
