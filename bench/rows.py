@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -55,6 +56,9 @@ class Row:
     prepare: Callable[[], object] = lambda: None
     # Gives a time's ratio as peer / ours, for where that is large.
     as_gain: bool = False
+    # Of a point on a curve: its message size, and what to call ours in the plot.
+    size: int | None = None
+    label: str = ""
 
 
 @dataclass
@@ -70,6 +74,8 @@ class Outcome:
     ratios: list[float] = field(default_factory=list)
     verdict: str = ""
     as_gain: bool = False
+    size: int | None = None
+    label: str = ""
 
     def wants_less(self) -> bool:
         return lower_is_better(self.unit) and not self.as_gain
@@ -158,15 +164,34 @@ def running(words: Sequence[object], quits_on: int = signal.SIGKILL,
                 os.killpg(process.pid, quits_on)
 
 
-def select(rows: list[Row], wanted: str | None) -> list[Row]:
-    """The rows of these names; a name that is no row's selects all that start with it."""
-    names = [row.name for row in rows]
+def size_text(size: int) -> str:
+    return next(f"{size // unit} {name}" for unit, name in ((MIB, "MiB"), (1024, "KiB"), (1, "B"))
+                if size % unit == 0)
+
+
+def sweep(name: str, label: str, unit: str, sizes: Sequence[int], ours: Callable[[int], Sample],
+          peer_name: str = "", peer: Callable[[int], Sample] | None = None) -> list[Row]:
+    """A row for each size, which runs only with --rows sweep."""
+    return [Row(f"sweep-{name}-{size}", f"{label}, {size_text(size)}", unit, partial(ours, size),
+                peer_name, partial(peer, size) if peer else None, None, size=size, label=label)
+            for size in sizes]
+
+
+def named(names: list[str], wanted: str) -> set[str]:
+    """A word that is none of the names stands for all that start with it."""
     chosen: set[str] = set()
-    for word in (wanted or "").split(","):
+    for word in wanted.split(","):
         matches = [word] if word in names else [name for name in names if name.startswith(word)]
         if not matches:
-            raise Failure(f"there is no row '{word}': choose from {', '.join(names)}")
+            raise Failure(f"there is no '{word}': choose from {', '.join(names)}")
         chosen.update(matches)
+    return chosen
+
+
+def select(rows: list[Row], wanted: str | None) -> list[Row]:
+    if not wanted:
+        return [row for row in rows if row.size is None]
+    chosen = named([row.name for row in rows], wanted)
     return [row for row in rows if row.name in chosen]
 
 
@@ -176,7 +201,8 @@ def typical(samples: list[Sample]) -> Sample:
 
 
 def play(row: Row, rounds: int) -> Outcome:
-    outcome = Outcome(row.name, row.work, row.unit, row.peer_name, row.target, as_gain=row.as_gain)
+    outcome = Outcome(row.name, row.work, row.unit, row.peer_name, row.target, as_gain=row.as_gain,
+                      size=row.size, label=row.label)
     ours: list[Sample] = []
     peers: list[Sample] = []
     turns = [(row.ours, ours)] + ([(row.peer, peers)] if row.peer else [])
@@ -247,7 +273,7 @@ def make_parser(description: str | None, rounds: int) -> argparse.ArgumentParser
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--build-dir", type=Path, help="a build or installed prefix to use, instead of building")
-    add("--rows", help="names or their beginnings, with commas (default: all)")
+    add("--rows", help="names or their beginnings, with commas (default: all but any `sweep`)")
     add("--list", action="store_true", help="print the rows' names and exit")
     add("--rounds", type=round_count, default=rounds,
         help=f"rounds for each row (default: {rounds})")
@@ -265,7 +291,7 @@ def round_count(text: str) -> int:
 
 def list_rows(rows: list[Row]) -> None:
     for row in rows:
-        print(f"{row.name:<26}{' against '.join(filter(None, [row.work, row.peer_name]))}")
+        print(f"{row.name:<30}{' against '.join(filter(None, [row.work, row.peer_name]))}")
 
 
 def play_all(rows: list[Row], rounds: int) -> list[Outcome]:

@@ -116,28 +116,45 @@ void Relay::drop(Drop cause, std::uint64_t packets) {
 
 // ---- Channels.
 
-Result<> Relay::adopt(Channel channel) {
-  const NodeId node = channel.peer();
-  std::vector<Key> older;
-  for (const auto& [key, other] : channels_) {
-    if (other.peer() == node) {
-      older.push_back(key);
+std::vector<Relay::Key> Relay::channels_to(NodeId node) const {
+  std::vector<Key> keys;
+  for (const auto& [key, channel] : channels_) {
+    if (channel.peer() == node) {
+      keys.push_back(key);
     }
   }
-  if (older.size() >= kMostChannelsOfANode) {
+  return keys;
+}
+
+// The newest, since the peer may have restarted behind a dead link. But if both have dialled at
+// once, the higher node ends its own, behind the packets that are in it.
+std::optional<Relay::Key> Relay::choose_channel(NodeId node) {
+  std::vector<Key> keys = channels_to(node);
+  const auto is_ours = [this](Key key) { return !channels_.at(key).caller(); };
+  if (session_.node() > node && !std::ranges::all_of(keys, is_ours)) {
+    for (const Key key : keys) {
+      std::ignore = is_ours(key) && channels_.at(key).shutdown();
+    }
+    std::erase_if(keys, is_ours);
+  }
+  return keys.empty() ? std::nullopt : std::optional(keys.back());
+}
+
+Result<> Relay::adopt(Channel channel) {
+  const NodeId node = channel.peer();
+  if (const std::vector<Key> older = channels_to(node); older.size() >= kMostChannelsOfANode) {
     TRY(forget(older.front(), Error::fixed(Errc::limit_reached, "it keeps opening channels")));
   }
   const Key key = ++last_key_;
   TRY(set_.add(key, channel));
   channels_.emplace(key, std::move(channel));
   channel_count_ = channels_.size();
-  // The newest, since the peer may have restarted behind a dead link.
   Peer& peer = peers_[node];
-  peer.channel = key;
+  peer.channel = choose_channel(node);
   peer.is_congested = false;
   peer.problem.clear();
   for (const std::vector<std::byte>& frame : std::exchange(peer.waiting, {})) {
-    if (TRY(send(key, frame)) == Push::full) {
+    if (!peer.channel || TRY(send(*peer.channel, frame)) == Push::full) {
       drop(Drop::congested);
     }
   }
@@ -169,10 +186,10 @@ Result<> Relay::forget(Key key, const Error& cause) {
   const auto entry = channels_.extract(key);
   channel_count_ = channels_.size();
   const NodeId node = entry.mapped().peer();
-  if (peers_[node].channel == key) {
-    peers_[node].channel.reset();
+  peers_[node].channel = choose_channel(node);
+  if (!peers_[node].channel) {
+    complain(node, cause.message());
   }
-  complain(node, cause.message());
   return {};
 }
 

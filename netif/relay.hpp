@@ -50,6 +50,8 @@ class Relay {
   Result<> serve(Key key);
   void drop(Drop cause, std::uint64_t packets = 1);
 
+  [[nodiscard]] std::vector<Key> channels_to(NodeId node) const;
+  std::optional<Key> choose_channel(NodeId node);
   Result<> adopt(Channel channel);
   Result<> finish_calls();
   Result<> forget(Key key, const Error& cause);

@@ -9,13 +9,14 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "rig"))
 
+import extensions  # noqa: E402
 import isolated  # noqa: E402
 import programs  # noqa: E402
 import schedule  # noqa: E402
 import stores  # noqa: E402
 from local_site import LocalSite  # noqa: E402
 from referee import Referee  # noqa: E402
-from storms import Chaos  # noqa: E402
+from storms import Chaos, survivor_of  # noqa: E402
 
 SEED = int(os.environ.get("CHAOS_SEED", 1))
 SECONDS = int(os.environ.get("CHAOS_SECONDS", 60))
@@ -23,11 +24,16 @@ SECONDS = int(os.environ.get("CHAOS_SECONDS", 60))
 
 class Storms(isolated.Case):
     def test_nothing_is_lost_hangs_or_leaks(self):
-        self.need_programs("redis-server", "postgres", "initdb")
+        self.need_programs("redis-server", "postgres", "initdb", "mpirun", "nft")
+        self.need(os.access("/dev/net/tun", os.R_OK | os.W_OK), "/dev/net/tun is not usable")
         site = LocalSite(self.home, self.environment)
         site.library = shutil.copy(site.library, self.home)  # Where PostgreSQL's user can read it.
         print(f"\nseed {SEED}, {SECONDS} s", flush=True)
-        chaos = Chaos(site, SEED, stores.redis(self.home) + stores.postgresql(self.home))
+        survivor = survivor_of(site, SEED)
+        two = [survivor, next(node for node in reversed(site.nodes) if node != survivor)]
+        chaos = Chaos(site, SEED, [
+            stores.redis(self.home), stores.postgresql(self.home), extensions.mpi(site, SEED),
+            extensions.dis0(self, site, SEED, two), extensions.pool(self, site, SEED, two)])
         try:
             print(chaos.run(SECONDS, site.take_snapshot), flush=True)
         except programs.Failure as failure:
@@ -60,6 +66,9 @@ class Checker(isolated.Case):
 
     def test_a_byte_that_a_socket_loses_is_caught(self):
         self.assert_catches("socket-byte", "(wrong bytes in a socket's stream|no fault explains)")
+
+    def test_a_datagram_that_comes_twice_is_caught(self):
+        self.assert_catches("datagram", "wrong datagram: number .* is not awaited")
 
     def test_a_leaked_descriptor_is_caught(self):
         self.assert_catches_in_a_calm("descriptor", "leak: nodemgr.* descriptors of /dev/null")

@@ -1,4 +1,4 @@
-"""Four nodes with two fabrics, on this host."""
+"""Four nodes with two `shm` fabrics and a lossy `eth` one, on this host."""
 
 import contextlib
 import os
@@ -19,7 +19,14 @@ flap_seconds = 1
 page = "off"
 [[fabric]]
 [[fabric]]
+[[fabric]]
+kind = "eth"
 """
+# Raw frames, and UDP with their version byte.
+LOSS = ("add table netdev wire; "
+        "add chain netdev wire in { type filter hook ingress device lo priority 0; }; "
+        "add rule netdev wire in ether type 0x88b5 numgen random mod 100 == 0 drop; "
+        "add rule netdev wire in meta l4proto udp @th,96,8 1 numgen random mod 100 == 0 drop")
 
 
 class Process:
@@ -70,6 +77,7 @@ class Process:
 class LocalSite:
     nodes = [4, 8, 12, 16]
     hosts = nodes[:1]
+    adapters = [0, 1, 2]
     link_faults = ["link_down"]
     can_lose_bytes = False
     pace = 1
@@ -82,6 +90,7 @@ class LocalSite:
         self._commands = []
         self._folder = home / "manager"
         self._folder.mkdir()
+        subprocess.run(["nft", f"flush ruleset; {LOSS}"], check=True)
         tables = [f'[[node]]\nhost = "node{node}"\nid = {node}\n' for node in self.nodes]
         (self._folder / "cluster.toml").write_text(CONFIG + "".join(tables))
 
@@ -108,6 +117,7 @@ class LocalSite:
         preloads += [self.library] if program.preloaded else []
         # The heap's count would include what threads cache, up to 240 KB each.
         environment = {**self._environment, "PORPOISE_NODE": str(program.node),
+                       "TMPDIR": str(self._home),
                        "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
                        "LD_PRELOAD": ":".join(map(str, preloads)), "CHAOS_PLANT": self._plant or ""}
         return Process(program.words(program.life), environment, self._home / f"{program.name}.log")
@@ -119,7 +129,8 @@ class LocalSite:
     def take_snapshot(self):
         """For whoever must explain a failure."""
         commands = (["ps", "-eo", "pid,ppid,stat,wchan:24,args", "--forest"], ["ss", "-txanpi"],
-                    [PORPOISE, "sockets"], [PORPOISE, "status"])
+                    [PORPOISE, "sockets"], [PORPOISE, "status"], [PORPOISE, "counters"],
+                    [PORPOISE, "ip"], [PORPOISE, "accel", "jobs"])
         text = "\n".join(self.run(4, each) for each in commands)
         (self._home / "snapshot.log").write_text(re.sub(r"(?m) +$", "", text))
 

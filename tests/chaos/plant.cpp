@@ -44,6 +44,15 @@ extern "C" PORPOISE_API ssize_t send(int socket, const void* bytes, size_t size,
   return size > 1000 && strikes("socket-byte", 200) ? 1 : kReal(socket, bytes, size, flags);
 }
 
+extern "C" PORPOISE_API ssize_t sendto(int socket, const void* bytes, size_t size, int flags,
+                                       const sockaddr* to, socklen_t to_size) {
+  static auto* const kReal = original<decltype(sendto)>("sendto");
+  if (to != nullptr && to->sa_family == AF_INET && strikes("datagram", 200)) {
+    kReal(socket, bytes, size, flags, to, to_size);
+  }
+  return kReal(socket, bytes, size, flags, to, to_size);
+}
+
 extern "C" PORPOISE_API int memfd_create(const char* name, unsigned flags) noexcept {
   static auto* const kReal = original<decltype(memfd_create)>("memfd_create");
   if (strikes("descriptor", 50)) {

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from typing import Callable, NamedTuple
 
 PATIENCE = 60
 
@@ -18,6 +19,13 @@ def insist(complaint, meanwhile=lambda: None):
         if time.monotonic() > deadline:
             raise Failure(text)
         time.sleep(0.02)
+
+
+class Part(NamedTuple):
+    """Something that runs beside the usual workers."""
+    programs: list
+    offspring: list = []
+    set_up: Callable = lambda: None  # Once the cluster is up.
 
 
 class Program:

@@ -19,6 +19,7 @@ class Referee:
         self._killed_in_storm = set()
         self._has_killed_a_manager = False
         self._has_cut_a_link = False
+        self._has_crashed_a_runner = False
         self._entrusting_lives = {}  # With the name of the manager that each has left a close to.
         self._unexplained = []
 
@@ -27,6 +28,10 @@ class Referee:
         self._entrusting_lives.clear()
         self._has_killed_a_manager = False
         self._has_cut_a_link = False
+        self._has_crashed_a_runner = False
+
+    def note_crash(self):
+        self._has_crashed_a_runner = True
 
     def note_cut(self):
         self._has_cut_a_link = True
@@ -66,7 +71,7 @@ class Referee:
                 raise Failure(f"{program.life} says: {line}")
         elif word == "wrong":
             raise Failure(f"{program.life}: {line}")
-        elif word in ("lost", "reset", "orphaned", "cut"):
+        elif word in ("lost", "reset", "orphaned", "cut", "dropped", "crashed"):
             if not self._is_explained(word, rest.split()[0]):
                 self._unexplained.append((
                     word, rest.split()[0],
@@ -78,7 +83,11 @@ class Referee:
             program.last_said[word] = rest
 
     def _is_explained(self, word, peer):
-        if word == "cut":
+        if word == "crashed":
+            return self._has_crashed_a_runner
+        if word == "dropped" and peer.startswith("ip-"):
+            return True  # dis0 drops what a busy peer does not take within 50 ms.
+        if word == "cut" or (word == "dropped" and self.site.can_lose_bytes):
             return self._has_cut_a_link or bool(self._killed_in_storm)
         if peer in self._dead_lives or peer in self._killed_in_storm:
             return True

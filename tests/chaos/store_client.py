@@ -4,13 +4,13 @@ Writes numbered values, and checks that each acknowledged one stays. It speaks a
 """
 
 import contextlib
-import os
 import random
-import select
 import socket
 import struct
 import sys
 import time
+
+from crew import insist, obey, say
 
 SLOTS = 100
 
@@ -22,16 +22,6 @@ class NotReady(Exception):
 def value_of(number):
     chance = random.Random(number)
     return f"{number}:{chance.randbytes(chance.randrange(2 << chance.randrange(16))).hex()}"
-
-
-def say(line):
-    os.write(1, f"{line}\n".encode())
-
-
-def insist(holds, what):
-    if not holds:
-        say(f"wrong {what}")
-        os._exit(1)
 
 
 class Server:
@@ -182,22 +172,13 @@ class Client:
     def copies_agree(*stores):
         return len(stores) == 1 or len({each.call(("DEBUG", "DIGEST")) for each in stores}) == 1
 
-    def obey(self):
-        is_resting = False
-        while True:
-            if not is_resting and not select.select([0], [], [], 0)[0]:
-                self.session(self.write_and_check)
-                continue
-            command = sys.stdin.buffer.raw.readline().decode().strip()
-            while command == "flow" and not self.session(self.write_and_check):
-                pass
-            while command == "count" and not self.session(self.copies_agree):
-                say("awaiting a replica that equals its master")
-                time.sleep(0.2)
-            is_resting = command in ("rest", "count")
-            say({"flow": "flowing", "rest": "resting", "work": "working",
-                 "count": f"counted bytes={self.bytes} {self.kind}={self.sessions}"}[command])
+    def figures(self):
+        while not self.session(self.copies_agree):
+            say("awaiting a replica that equals its master")
+            time.sleep(0.2)
+        return f"bytes={self.bytes} {self.kind}={self.sessions}"
 
 
 if __name__ == "__main__":
-    Client(sys.argv[1], list(map(int, sys.argv[2:]))).obey()
+    client = Client(sys.argv[1], list(map(int, sys.argv[2:])))
+    obey(lambda: client.session(client.write_and_check), client.figures)

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from isolated import IS_ROOT
-from programs import Program
+from programs import Part, Program
 
 CLIENT = [sys.executable, "-B", Path(__file__).with_name("store_client.py")]
 NOBODY = 65534
@@ -23,11 +23,12 @@ def redis(home):
                  "--enable-debug-command", "yes", "--repl-diskless-sync-delay", 0, *options]
         return Program(name, node, lambda life: words, "server", preloaded=True)
 
-    return [server("redis", 4, 6400, "--appendonly", "yes", "--appendfsync", "no",
-                   "--auto-aof-rewrite-min-size", "16mb"),
-            server("replica", 8, 6401, "--replicaof", "127.0.0.1", 6400),
-            Program("redis-client", 12, lambda life: [*CLIENT, "redis", 6400, 6401], "worker",
-                    preloaded=True)]
+    return Part([
+        server("redis", 4, 6400, "--appendonly", "yes", "--appendfsync", "no",
+               "--auto-aof-rewrite-min-size", "16mb"),
+        server("replica", 8, 6401, "--replicaof", "127.0.0.1", 6400),
+        Program("redis-client", 12, lambda life: [*CLIENT, "redis", 6400, 6401], "worker",
+                preloaded=True)])
 
 
 def postgresql(home):
@@ -39,6 +40,7 @@ def postgresql(home):
                     "--no-locale", data], check=True, stdout=subprocess.DEVNULL, cwd="/")
     words = [*AS_NOBODY, shutil.which("postgres"), "-D", data, "-F", "-p", 5500, "-k", "",
              "-h", "127.0.0.1", "-c", "max_wal_size=64MB", "-c", "dynamic_shared_memory_type=mmap"]
-    return [Program("postgres", 12, lambda life: words, "server", preloaded=True, may_balk=True),
-            Program("postgres-client", 16, lambda life: [*CLIENT, "postgres", 5500], "worker",
-                    preloaded=True)]
+    return Part([
+        Program("postgres", 12, lambda life: words, "server", preloaded=True, may_balk=True),
+        Program("postgres-client", 16, lambda life: [*CLIENT, "postgres", 5500], "worker",
+                preloaded=True)])

@@ -17,28 +17,43 @@ STORM_SECONDS = 15
 SOCKET_PORT = 7000
 
 
-def workers(site, seed):
-    """Each calls its like on the next node."""
-    for node, peer in zip(site.nodes, site.nodes[1:] + site.nodes[:1]):
-        ends = [f"{site.address(each)}:{SOCKET_PORT + each}" for each in (node, peer)]
-        for trade, arguments in (("fabric", [peer]), ("sockets", ends)):
-            def words(life, trade=trade, arguments=arguments):
-                own_seed = random.Random(f"{seed}/{life}").getrandbits(63)
-                return [site.worker, life, own_seed, trade, *arguments]
+def seed_of(seed, life):
+    return random.Random(f"{seed}/{life}").getrandbits(63)
 
-            yield Program(f"{trade}-{node}", node, words, "worker", preloaded=trade == "sockets")
+
+def survivor_of(site, seed):
+    """A death would hide a leak, so one node's processes are only ever stopped."""
+    return random.Random(seed).choice(site.nodes)
+
+
+def ring_of(nodes):
+    """Each worker calls its like on the next node."""
+    return zip(nodes, nodes[1:] + nodes[:1])
+
+
+def worker(site, seed, trade, node, arguments, prefix=()):
+    return Program(f"{trade}-{node}", node,
+                   lambda life: [*prefix, site.worker, life, seed_of(seed, life), trade, *arguments],
+                   "worker", preloaded=trade == "sockets")
+
+
+def workers(site, seed):
+    for node, peer in ring_of(site.nodes):
+        yield worker(site, seed, "fabric", node, [peer])
+        yield worker(site, seed, "sockets", node,
+                     [f"{site.address(each)}:{SOCKET_PORT + each}" for each in (node, peer)])
 
 
 class Chaos:
-    def __init__(self, site, seed, servers=()):
-        self.site, self.seed = site, seed
+    def __init__(self, site, seed, parts=()):
+        self.site, self.seed, self.parts = site, seed, parts
         self.daemons = site.daemons()
-        self.others = [*workers(site, seed), *servers]
+        self.others = [*workers(site, seed), *(each for part in parts for each in part.programs)]
+        self.offspring = {each.name: each for part in parts for each in part.offspring}
         self.programs = {each.name: each for each in self.daemons + self.others}
         self.workers = [each for each in self.others if each.role == "worker"]
-        # A death would hide a leak, so one node's processes are only ever stopped.
-        self.survivor = random.Random(seed).choice(site.nodes)
-        self.links = [(node, adapter) for node in site.nodes for adapter in (0, 1)]
+        self.survivor = survivor_of(site, seed)
+        self.links = [(node, adapter) for node in site.nodes for adapter in site.adapters]
         self.referee = Referee(site)
         self.first_held = {}
         self.growth = {}
@@ -67,15 +82,17 @@ class Chaos:
     def faults(self):
         def mortal(programs):
             return [each.name for each in programs
-                    if each.node != self.survivor or
-                    each.role not in ("worker", "node manager", "network manager")]
+                    if each.node != self.survivor or each.role in ("server", "runner")]
 
         pace = self.site.pace
+        offspring = [Fault("kill", mortal(self.offspring.values()), 0.2, 0.5),
+                     Fault("stop", list(self.offspring), 0.2, schedule.LONG_STOP)]
         return [*(Fault(action, self.links, 1.5 * pace, 3) for action in self.site.link_faults),
-                Fault("kill", mortal(self.others), 0.6 * pace, 1),
+                *(offspring if self.offspring else []),
+                Fault("kill", mortal(self.others), 0.8 * pace, 1),
                 Fault("kill", mortal(self.daemons), 0.3 * pace, 2),
                 Fault("terminate", mortal(self.daemons), 0.1 * pace, 2),
-                Fault("stop", [each.name for each in self.others], 0.6 * pace, schedule.LONG_STOP),
+                Fault("stop", [each.name for each in self.others], 0.8 * pace, schedule.LONG_STOP),
                 Fault("stop", [each.name for each in self.daemons], 0.4 * pace, schedule.LONG_STOP)]
 
     def start_all(self):
@@ -83,6 +100,8 @@ class Chaos:
             daemon.start(self.site)
             self.insist(lambda: self.site.complaint_before(daemon))
         self.insist(self.ill_health)
+        for part in self.parts:
+            part.set_up()
         for program in self.others:
             program.start(self.site)
 
@@ -117,7 +136,9 @@ class Chaos:
 
     def take(self, step):
         program = self.programs.get(step.target)
-        if program is None:
+        if step.target in self.offspring:
+            self.disturb_offspring(step)
+        elif program is None:
             self.referee.note_cut()
             self.site.change_link(step.action, *step.target)
         elif step.action == "start":
@@ -130,13 +151,19 @@ class Chaos:
             self.referee.note_kill(program)
             program.end(signal.SIGKILL if step.action == "kill" else signal.SIGTERM)
 
+    def disturb_offspring(self, step):
+        """Its parent starts it again."""
+        if step.action == "kill":
+            self.referee.note_crash()
+        if number := {"kill": signal.SIGKILL, "stop": signal.SIGSTOP,
+                      "continue": signal.SIGCONT}.get(step.action):
+            self.offspring[step.target].signal(number)
+
     def calm(self):
         """All work must go through again, then come to rest, and leave nothing behind."""
         self.insist(self.raise_links)
         self.insist(self.ill_health)
-        self.command("flow", "flowing")
-        self.insist(self.idle_fabric())
-        self.command("rest", "resting")
+        self.flow()
         self.insist(self.leak)
         for worker in self.workers:
             self.figures[worker.life] = worker.figures()
@@ -153,7 +180,7 @@ class Chaos:
             worker.command(word)
         for worker in self.workers if answer else ():
             self.insist(lambda: answer not in worker.last_said and
-                        f"hang: {worker.life} is not {answer}; {worker.last_said}")
+                        f"hang: {worker.life} has not {answer}; {worker.last_said}")
 
     def ask(self, node, *words):
         return json.loads(self.site.run(node, [self.site.porpoise, *words, "--json"]) or "{}")
@@ -164,20 +191,27 @@ class Chaos:
             return f"the cluster does not heal: {status.get('findings')}"
         return None
 
-    def socket_bytes(self):
-        return [self.ask(host, "sockets")["totals"]["fabric_bytes"] for host in self.site.hosts]
+    def socket_traffic(self):
+        return [self.ask(host, "sockets")["totals"][figure] for host in self.site.hosts
+                for figure in ("fabric_bytes", "datagrams")]
 
-    def idle_fabric(self):
-        """Sockets that had stayed on TCP would test only the kernel."""
-        before = self.socket_bytes()
-        return lambda: (any(now <= then for now, then in zip(self.socket_bytes(), before))
-                        and "sockets do not return to the fabric")
+    def flow(self):
+        """Sockets that had stayed with the kernel would test only that."""
+        def complaint():
+            self.command("flow", "flowed")
+            return (any(now <= then for now, then in zip(self.socket_traffic(), before))
+                    and "sockets do not return to the fabric")
+
+        before = self.socket_traffic()
+        self.insist(complaint)
 
     def leak(self):
         self.command("count", "counted")
         charged = [node["memory_bytes"] for node in self.ask(self.site.nodes[0], "status")["nodes"]]
-        held = {each.name: holdings.measure(self.site, each) for each in self.programs.values()
-                if each.role != "server"}
+        held = {each.name: holdings.measure(self.site, each, each.process.pid, each.figures())
+                for each in self.programs.values() if each.role != "server"}
+        held |= {each.name: holdings.measure(self.site, each, pid, {})
+                 for each in self.offspring.values() for pid in each.pids()}
         held["the nodes"] = collections.Counter({"bytes of fabric memory": sum(charged)})
         if not self.first_held:
             return self.settle_on(held)

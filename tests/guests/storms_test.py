@@ -48,6 +48,7 @@ class Process:
 
 class GuestSite:
     link_faults = ["link_down", "pull"]
+    adapters = [0, 1]
     can_lose_bytes = True
     pace = 0.25  # An emulated guest takes a second to start a manager.
 

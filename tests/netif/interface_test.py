@@ -144,6 +144,21 @@ class IpInterface(Interfaces):
         self.await_traffic()
         stream.finish()
 
+    def test_two_nodes_that_call_each_other_at_once_keep_one_channel(self):
+        for daemon in self.daemons.values():
+            daemon.send_signal(signal.SIGSTOP)
+        pings = [self.start([*self.inside[node], "ping", "-c1", "-W30", f"10.77.0.{12 - node}"])
+                 for node in self.daemons]
+        for node in self.daemons:
+            rig.wait_for(lambda: "1" in self.run_to_end(
+                [*self.inside[node], "nstat", "-asz", "IcmpOutEchos"]).split(), "the ping")
+        for daemon in self.daemons.values():
+            daemon.send_signal(signal.SIGCONT)
+        for ping in pings:
+            self.finish(ping)
+        rig.wait_for(lambda: [(each["channels"], each["packets_received"])
+                              for each in self.interfaces()[:2]] == [(1, 2)] * 2, "one channel")
+
     def test_a_stopped_peer_does_not_hold_up_the_others(self):
         self.start_daemon(12)
         self.await_ping(8, "10.77.0.12")

@@ -70,13 +70,19 @@ Result<> completed(DmaQueue& queue, const Result<>& queued) {
 
 void store_blocks(Exchange& exchange) {
   const RemoteSegment segment = connect_to_segment(exchange);
+  const auto put = [&](const Block& block, ConstBytes bytes) {
+    exchange.persist([&] { return segment.put(block.offset, bytes); });
+  };
+  if (!exchange.session.adapters().at(static_cast<std::size_t>(segment.adapter())).can_map) {
+    return deliver_blocks(exchange, segment, put);
+  }
   const Mapping mapping = exchange.persist([&] { return segment.map(); });
   Sequence sequence = exchange.persist([&] { return Sequence::create(segment); });
   deliver_blocks(exchange, segment, [&](const Block& block, ConstBytes bytes) {
+    if (exchange.whim.one_in(4)) {
+      return put(block, bytes);
+    }
     exchange.persist([&] {
-      if (exchange.whim.one_in(4)) {
-        return segment.put(block.offset, bytes);
-      }
       sequence.start();
       copy_bytes(mapping.data() + block.offset, bytes.data(), bytes.size());
       return outcome_of(sequence.check());

@@ -9,6 +9,8 @@
 #include <chrono>
 #include <cstring>
 
+#include "sisci/os/bytes.hpp"
+
 namespace porpoise::chaos {
 namespace {
 
@@ -31,6 +33,8 @@ os::Fd new_socket() {
   const int on = 1;
   ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  // On dis0, the news of a peer's death can be lost.
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
   return socket;
 }
 
@@ -71,6 +75,8 @@ Connection::Connection(os::Fd socket, const Name& own, std::uint64_t seed, std::
       ::recv(socket_.get(), &opening, sizeof opening, MSG_WAITALL) != sizeof opening) {
     throw Abandoned();
   }
+  socklen_t size = sizeof peer_address_;
+  ::getpeername(socket_.get(), reinterpret_cast<sockaddr*>(&peer_address_), &size);
   peer_ = opening.name;
   kind_ = kind + opening.kind;
   plan = Dice(seed + opening.seed);
@@ -134,6 +140,24 @@ void Connection::receive(std::size_t size) {
     in_.offset += got;
     in_.whim.dawdle();
   }
+}
+
+void Connection::tell(std::uint64_t word) {
+  for (ConstBytes left = bytes_of(word); !left.empty();) {
+    left = left.subspan(transfer(POLLOUT, out_.whim, [&](int flags) {
+      return ::send(socket_.get(), left.data(), left.size(), flags | MSG_NOSIGNAL);
+    }));
+  }
+}
+
+std::uint64_t Connection::hear() {
+  std::uint64_t word = 0;
+  for (Bytes left = writable_bytes_of(word); !left.empty();) {
+    left = left.subspan(transfer(POLLIN, in_.whim, [&](int flags) {
+      return ::recv(socket_.get(), left.data(), left.size(), flags);
+    }));
+  }
+  return word;
 }
 
 void Connection::shut_down() const { ::shutdown(socket_.get(), SHUT_WR); }

@@ -1,6 +1,8 @@
 // A TCP connection that carries a checked stream each way.
 #pragma once
 
+#include <netinet/in.h>
+
 #include "sisci/os/fd.hpp"
 #include "tests/chaos/worker/crew.hpp"
 #include "tests/rig/pattern.hpp"
@@ -26,6 +28,9 @@ class Connection {
 
   void send(std::size_t size);
   void receive(std::size_t size);
+  /// A word outside the checked streams.
+  void tell(std::uint64_t word);
+  std::uint64_t hear();
   void shut_down() const;
   /// Fails if more bytes come. How it ends does not matter, since none is missing.
   void await_end();
@@ -33,6 +38,8 @@ class Connection {
   /// From now on the sender is one that dies with its bytes unread, and relies on its manager.
   void expect_orphan() { is_orphan_ = true; }
 
+  [[nodiscard]] const Name& peer() const { return peer_; }
+  [[nodiscard]] sockaddr_in peer_address() const { return peer_address_; }
   [[nodiscard]] std::uint64_t kind() const { return kind_; }
 
   Dice plan{0};  ///< Rolled alike at both ends.
@@ -50,6 +57,7 @@ class Connection {
 
   os::Fd socket_;
   Name peer_{};
+  sockaddr_in peer_address_{};
   std::uint64_t kind_ = 0;
   Direction out_;
   Direction in_;

@@ -36,15 +36,13 @@ void Crew::add_lane(std::string kind, std::function<void(std::uint64_t)> exchang
 void Crew::run_lane(Lane& lane, const std::function<void(std::uint64_t)>& exchange, Dice dice) {
   while (true) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return !is_resting_; });
-    lane.is_busy = true;
+    changed_.wait(lock, [&] { return !is_resting_ || lane.is_owing; });
     const bool counts = lane.is_owing;
     lock.unlock();
 
     const bool is_done = completes([&] { exchange(dice.word()); });
     change([&] {
       ++(is_done ? lane.done : abandoned_);
-      lane.is_busy = false;
       lane.is_owing = lane.is_owing && !(is_done && counts);
     });
     if (!is_done) {
@@ -73,9 +71,14 @@ void Crew::change(const std::function<void()>& how) {
   changed_.notify_all();
 }
 
-void Crew::await_none(std::unique_lock<std::mutex>& lock, bool Lane::*state) {
+void Crew::flow(std::unique_lock<std::mutex>& lock) {
+  is_resting_ = true;
+  for (Lane& lane : lanes_) {
+    lane.is_owing = true;
+  }
+  changed_.notify_all();
   for (const Lane& lane : lanes_) {
-    while (!changed_.wait_for(lock, std::chrono::seconds(1), [&] { return !(lane.*state); })) {
+    while (!changed_.wait_for(lock, std::chrono::seconds(1), [&] { return !lane.is_owing; })) {
       say("awaiting " + lane.kind);
     }
   }
@@ -95,15 +98,8 @@ void Crew::obey() {
   for (std::string command; std::getline(std::cin, command);) {
     std::unique_lock lock(mutex_);
     if (command == "flow") {
-      for (Lane& lane : lanes_) {
-        lane.is_owing = true;
-      }
-      await_none(lock, &Lane::is_owing);
-      say("flowing");
-    } else if (command == "rest") {
-      is_resting_ = true;
-      await_none(lock, &Lane::is_busy);
-      say("resting");
+      flow(lock);
+      say("flowed");
     } else if (command == "count") {
       changed_.wait(lock, [&] { return serving_ == 0; });
       say("counted " + figures());

@@ -25,8 +25,7 @@ class Crew {
   void add_servers(std::size_t count, const std::function<std::function<void()>()>& await_caller);
 
   /// Obeys standard input until it ends:
-  ///   flow    says "flowing" once each lane has got a new exchange through
-  ///   rest    says "resting" once the lanes have stopped
+  ///   flow    says "flowed" once each lane has got a new exchange through, and has stopped
   ///   count   says "counted", with figures, once no caller is being served
   ///   work    starts the lanes again
   [[noreturn]] void obey();
@@ -35,14 +34,13 @@ class Crew {
   struct Lane {
     std::string kind;
     std::uint64_t done = 0;
-    bool is_busy = false;
     bool is_owing = false;
   };
 
   void run_lane(Lane& lane, const std::function<void(std::uint64_t)>& exchange, Dice dice);
   void change(const std::function<void()>& how);
   /// Names what it waits for each second, so that a hang explains itself.
-  void await_none(std::unique_lock<std::mutex>& lock, bool Lane::*state);
+  void flow(std::unique_lock<std::mutex>& lock);
   std::string figures();
 
   Name name_{};

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "sisci/os/bytes.hpp"
+
 namespace porpoise::chaos {
 namespace {
 
@@ -12,11 +14,6 @@ struct Greeting {
   std::uint64_t seed;
   std::uint64_t kind;
 };
-
-template <class T>
-Bytes bytes_of(T& value) {
-  return std::as_writable_bytes(std::span(&value, 1));
-}
 
 /// Whatever comes, until the other end closes.
 void await_end(Channel& channel) {
@@ -40,7 +37,8 @@ Exchange::Exchange(const Session& session, Channel channel, const Name& own, std
     : session(session), channel(std::move(channel)) {
   Greeting greeting{own, seed, kind};
   // A caller that has timed out leaves a channel with nobody at its other end.
-  if (!this->channel.send(bytes_of(greeting)) || !this->channel.receive(bytes_of(greeting))) {
+  if (!this->channel.send(bytes_of(greeting)) ||
+      !this->channel.receive(writable_bytes_of(greeting))) {
     throw Abandoned();
   }
   peer_ = greeting.name;
@@ -53,7 +51,7 @@ void Exchange::tell(std::uint64_t word) { insist(channel.send(bytes_of(word))); 
 
 std::uint64_t Exchange::hear() {
   std::uint64_t word = 0;
-  const std::size_t size = insist(channel.receive(bytes_of(word)));
+  const std::size_t size = insist(channel.receive(writable_bytes_of(word)));
   if (size == 0) {
     throw Abandoned();
   }

@@ -1,5 +1,6 @@
 // Usage: chaos_worker NAME SEED fabric PEER_NODE
-//        chaos_worker NAME SEED sockets OWN_ADDRESS PEER_ADDRESS
+//        chaos_worker NAME SEED sockets|ip OWN_ADDRESS PEER_ADDRESS
+//        chaos_worker NAME SEED pool DEVICES
 //
 // Self-checking work that rides out any fault. crew.hpp has its commands, verdict.hpp its reports.
 #include <vector>
@@ -15,6 +16,10 @@ int main(int argc, char** argv) try {
     start_fabric_work(crew, static_cast<porpoise::NodeId>(std::stoi(words.at(3))));
   } else if (words.at(2) == "sockets") {
     start_socket_work(crew, words.at(3), words.at(4));
+  } else if (words.at(2) == "ip") {
+    start_ip_work(crew, words.at(3), words.at(4));
+  } else if (words.at(2) == "pool") {
+    start_pool_work(crew, std::stoul(words.at(3)));
   } else {
     say_last_words(crew.name(), words.at(3), seed);
   }

@@ -7,12 +7,13 @@
 #include <future>
 
 #include "tests/chaos/worker/connection.hpp"
+#include "tests/chaos/worker/datagrams.hpp"
 #include "tests/chaos/worker/work.hpp"
 
 namespace porpoise::chaos {
 namespace {
 
-enum Talk : std::uint8_t { streams, requests, last_words };
+enum Talk : std::uint8_t { streams, requests, datagrams, last_words };
 
 constexpr std::size_t kLongestStream = 16 * test::kMiB;
 constexpr std::size_t kMostRequests = 2000;
@@ -71,11 +72,34 @@ void spawn_last_words(const Name& name, std::string peer, std::uint64_t seed) {
   }
 }
 
-void answer(Connection& connection) {
-  if (connection.kind() == last_words) {
-    return hear_last_words(connection);
-  }
-  (connection.kind() == streams ? stream : take_turns)(connection, false);
+struct Conversation {
+  const char* name;
+  void (*hold)(Connection&, bool is_guest);
+};
+
+constexpr std::array kConversations{Conversation{"streams", stream},
+                                    Conversation{"requests", take_turns},
+                                    Conversation{"datagrams", trade_datagrams}};
+
+void answer_at(Crew& crew, const std::string& own) {
+  constexpr std::size_t kServers = 8;
+  const os::SharedFd listener = os::share(listen_at(own));
+  crew.add_servers(kServers, [&crew, listener] {
+    return [&crew, socket = std::make_shared<os::Fd>(
+                       ::accept4(listener->get(), nullptr, nullptr, SOCK_CLOEXEC))] {
+      Connection connection(std::move(*socket), crew.name());
+      connection.kind() == last_words
+          ? hear_last_words(connection)
+          : kConversations.at(connection.kind()).hold(connection, false);
+    };
+  });
+}
+
+void add_caller(Crew& crew, const std::string& prefix, const std::string& peer, Talk talk) {
+  crew.add_lane(prefix + kConversations.at(talk).name, [&crew, peer, talk](std::uint64_t seed) {
+    Connection connection(connect_to(peer), crew.name(), seed, talk);
+    kConversations.at(talk).hold(connection, true);
+  });
 }
 
 }  // namespace
@@ -91,24 +115,19 @@ void say_last_words(const Name& name, const std::string& peer, std::uint64_t see
 }
 
 void start_socket_work(Crew& crew, const std::string& own, const std::string& peer) {
-  constexpr std::size_t kServers = 6;
-  const os::SharedFd listener = os::share(listen_at(own));
-  crew.add_servers(kServers, [&crew, listener] {
-    return [&crew, socket = std::make_shared<os::Fd>(
-                       ::accept4(listener->get(), nullptr, nullptr, SOCK_CLOEXEC))] {
-      Connection connection(std::move(*socket), crew.name());
-      answer(connection);
-    };
-  });
-  for (const Talk talk : {streams, requests}) {
-    crew.add_lane(talk == streams ? "streams" : "requests",
-                  [&crew, peer, talk](std::uint64_t seed) {
-                    Connection connection(connect_to(peer), crew.name(), seed, talk);
-                    (talk == streams ? stream : take_turns)(connection, true);
-                  });
+  answer_at(crew, own);
+  for (const Talk talk : {streams, requests, datagrams}) {
+    add_caller(crew, "", peer, talk);
   }
   crew.add_lane("last_words",
                 [&crew, peer](std::uint64_t seed) { spawn_last_words(crew.name(), peer, seed); });
+}
+
+void start_ip_work(Crew& crew, const std::string& own, const std::string& peer) {
+  answer_at(crew, own);
+  for (const Talk talk : {streams, datagrams}) {
+    add_caller(crew, "dis0_", peer, talk);
+  }
 }
 
 }  // namespace porpoise::chaos

@@ -43,6 +43,10 @@ void cut_short() {
   throw Abandoned();
 }
 
+void dropped(const Name& peer, std::size_t datagrams) {
+  say(fmt::format("dropped {} {} datagrams", text_of(peer), datagrams));
+}
+
 void insist_on_pattern(ConstBytes bytes, std::uint64_t seed, std::uint64_t offset,
                        const char* what) {
   if (const auto verdict = test::has_pattern(bytes, seed, offset); !verdict) {

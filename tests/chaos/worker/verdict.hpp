@@ -1,4 +1,4 @@
-// What a worker tells the run that started it, a line at a time. tests/chaos/programs.py reads it.
+// What a worker tells the run that started it, a line at a time. tests/chaos/referee.py reads it.
 #pragma once
 
 #include <array>
@@ -26,6 +26,9 @@ void say(const std::string& line);
 
 /// The run fails unless this storm has taken a link down or killed something. Throws Abandoned.
 [[noreturn]] void cut_short();
+
+/// The run fails unless it has killed `peer`, or the way may lose datagrams.
+void dropped(const Name& peer, std::size_t datagrams);
 
 /// That `bytes` are those of the stream `seed` from `offset` on.
 void insist_on_pattern(ConstBytes bytes, std::uint64_t seed, std::uint64_t offset,
