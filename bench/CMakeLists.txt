@@ -36,6 +36,9 @@ target_link_libraries(
   PUBLIC sisci porpoise_os nlohmann_json::nlohmann_json
   PRIVATE porpoise_settings)
 
+porpoise_compile_apart(workloads/channel.cpp workloads/interrupt.cpp workloads/limits.cpp
+                       workloads/mapped.cpp workloads/sisci_interrupt.cpp workloads/sisci_memory.cpp)
+
 # One program, which does what the name that it is called by stands for.
 add_library(porpoise_bench_tool OBJECT tools/main.cpp tools/options.cpp tools/partner.cpp
                                        tools/report.cpp tools/trials.cpp)

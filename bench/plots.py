@@ -38,15 +38,15 @@ def as_bandwidths(latencies: Curves) -> Curves:
 def panel(curves: Curves, label: str, scale: float) -> str:
     lines, data = [], ""
     for colour, (name, points) in zip(COLOURS, curves.items()):
-        for figure, style in (("value", f'linespoints linewidth 2 pointtype 7 title "{name}"'),
-                              ("p99", "lines dashtype 2 notitle")):
+        for figure, style in (("value", f'linespoints title "{name}" noenhanced linewidth 2'),
+                              ("p99", "lines notitle dashtype 2")):
             if points[0][1][figure] is not None:
-                lines.append(f'"-" linecolor "{colour}" with {style}')
+                lines.append(f'"-" with {style} linecolor "{colour}"')
                 data += "".join(f"{size} {each[figure] / scale}\n" for size, each in points) + "e\n"
     sizes = sorted({size for points in curves.values() for size, _ in points})
     ticks = ", ".join(f'"{size_text(size)}" {size}' for size in sizes[::1 + len(sizes) // 7])
     return (f'set xtics ({ticks})\nset xrange [{sizes[0] / 1.5}:{sizes[-1] * 1.5}]\n'
-            f'set ylabel "{label}"\nplot {", ".join(lines)}\n{data}').replace("_", "\\\\_")
+            f'set ylabel "{label}"\nplot {", ".join(lines)}\n{data}')
 
 
 def draw(title: str, rows: list[dict[str, Any]], file: Path) -> None:
@@ -60,5 +60,5 @@ def draw(title: str, rows: list[dict[str, Any]], file: Path) -> None:
               + "unset multiplot\n")
     done = subprocess.run(["gnuplot"], input=script, capture_output=True, text=True)
     if done.returncode != 0:
-        raise Failure(f"gnuplot failed: {done.stderr.strip()}")
+        raise Failure(f"gnuplot failed: {done.stderr.strip()[:500]}")
     file.write_text(done.stdout)

@@ -177,13 +177,13 @@ def sweep(name: str, label: str, unit: str, sizes: Sequence[int], ours: Callable
             for size in sizes]
 
 
-def named(names: list[str], wanted: str) -> set[str]:
+def named(names: list[str], wanted: str, kind: str = "row") -> set[str]:
     """A word that is none of the names stands for all that start with it."""
     chosen: set[str] = set()
     for word in wanted.split(","):
         matches = [word] if word in names else [name for name in names if name.startswith(word)]
         if not matches:
-            raise Failure(f"there is no '{word}': choose from {', '.join(names)}")
+            raise Failure(f"there is no {kind} '{word}': choose from {', '.join(names)}")
         chosen.update(matches)
     return chosen
 
@@ -200,32 +200,60 @@ def typical(samples: list[Sample]) -> Sample:
     return Sample(median(sample.value for sample in samples), median(tails) if tails else None)
 
 
-def play(row: Row, rounds: int) -> Outcome:
-    outcome = Outcome(row.name, row.work, row.unit, row.peer_name, row.target, as_gain=row.as_gain,
-                      size=row.size, label=row.label)
-    ours: list[Sample] = []
-    peers: list[Sample] = []
-    turns = [(row.ours, ours)] + ([(row.peer, peers)] if row.peer else [])
-    try:
-        row.prepare()
-        for _ in range(min(rounds, row.most_rounds or rounds)):
-            for measure, samples in turns:
+def best(samples: list[Sample], unit: str) -> Sample:
+    return (min if lower_is_better(unit) else max)(samples, key=lambda sample: sample.value)
+
+
+class Match:
+    """The rounds of one row."""
+
+    def __init__(self, row: Row) -> None:
+        self.row = row
+        self.ours: list[Sample] = []
+        self.peers: list[Sample] = []
+        self.turns = [(row.ours, self.ours)] + ([(row.peer, self.peers)] if row.peer else [])
+        self.obstacle: Unavailable | None = None
+
+    def play_round(self) -> None:
+        if self.obstacle or len(self.ours) == self.row.most_rounds:
+            return
+        try:
+            if not self.ours:
+                self.row.prepare()
+            for measure, samples in self.turns:
                 samples.append(measure())
-            turns.reverse()
-    except Unavailable as reason:
-        outcome.verdict = f"not measured: {reason}"
+        except Unavailable as reason:
+            self.obstacle = reason
+        self.turns.reverse()
+
+    def outcome(self) -> Outcome:
+        row = self.row
+        outcome = Outcome(row.name, row.work, row.unit, row.peer_name, row.target,
+                          as_gain=row.as_gain, size=row.size, label=row.label)
+        if self.obstacle:
+            outcome.verdict = f"not measured: {self.obstacle}"
+            return outcome
+        summary = typical if row.size is None else partial(best, unit=row.unit)
+        outcome.ours = summary(self.ours)
+        judged = outcome.ours.value
+        if self.peers:
+            outcome.peer = summary(self.peers)
+            outcome.ratios = [(mine.value / theirs.value) ** (-1 if row.as_gain else 1)
+                              for mine, theirs in zip(self.ours, self.peers)]
+            outcome.ratio = judged = (median(outcome.ratios) if row.size is None
+                                      else outcome.ours.value / outcome.peer.value)
+        if row.target is not None:
+            met = judged <= row.target if outcome.wants_less() else judged >= row.target
+            outcome.verdict = "met" if met else "missed"
         return outcome
-    outcome.ours = typical(ours)
-    judged = outcome.ours.value
-    if peers:
-        outcome.peer = typical(peers)
-        outcome.ratios = [(mine.value / theirs.value) ** (-1 if row.as_gain else 1)
-                          for mine, theirs in zip(ours, peers)]
-        outcome.ratio = judged = median(outcome.ratios)
-    if row.target is not None:
-        met = judged <= row.target if outcome.wants_less() else judged >= row.target
-        outcome.verdict = "met" if met else "missed"
-    return outcome
+
+
+def play(rows: list[Row], rounds: int) -> list[Outcome]:
+    matches = [Match(row) for row in rows]
+    for _ in range(rounds):
+        for match in matches:
+            match.play_round()
+    return [match.outcome() for match in matches]
 
 
 def quantity(value: float, unit: str) -> str:
@@ -237,6 +265,8 @@ def quantity(value: float, unit: str) -> str:
         return f"{value:.1f} ns" if value < 1000 else f"{value / 1000:.2f} µs"
     if unit == RATE and value < 1e6:
         return f"{value / 1000:.1f} k/s"
+    if unit == BANDWIDTH and value < 1e9:
+        return f"{value / 1e6:.0f} MB/s"
     scale, symbol = {RATE: (1e6, " M/s"), BANDWIDTH: (1e9, " GB/s"), MEMORY: (MIB, " MiB"),
                      LOAD: (1, "%"), COUNT: (1, "")}[unit]
     digits = 2 if unit in (LOAD, COUNT) or value < 10 * scale and unit == RATE else 1
@@ -296,11 +326,17 @@ def list_rows(rows: list[Row]) -> None:
 
 def play_all(rows: list[Row], rounds: int) -> list[Outcome]:
     """Prints the table as it goes."""
-    outcomes = []
+    outcomes: list[Outcome] = []
     print("| Work | Ours | Peer | Ratio | Target | Result |\n|---|---|---|---|---|---|")
-    for row in rows:
-        outcomes.append(play(row, rounds))
-        print(table_line(outcomes[-1]), flush=True)
+    points = [row for row in rows if row.size is not None]
+    # A hypervisor moves the CPUs every few seconds, which would put steps into a curve. So its
+    # points take turns, and each side counts at its best round.
+    for group in [*([row] for row in rows if row.size is None), points]:
+        for outcome in play(group, rounds):
+            outcomes.append(outcome)
+            print(table_line(outcome), flush=True)
+    if points:
+        print("\nIn a sweep, each side counts at its best round, not at the median.")
     return outcomes
 
 

@@ -49,6 +49,13 @@ if(PORPOISE_SANITIZE MATCHES "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(porpoise_settings INTERFACE -Wno-tsan)
 endif()
 
+# For sources on a data path. In a large unit, GCC stops inlining before it gets to them.
+function(porpoise_compile_apart)
+  if(NOT PORPOISE_SANITIZE)
+    set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+endfunction()
+
 # Defines PORPOISE_VERSION in these sources. All others ask this_release().
 function(porpoise_tell_release)
   set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS

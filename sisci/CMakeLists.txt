@@ -136,6 +136,11 @@ add_library(
   c/unsupported.cpp)
 target_link_libraries(sisci_c PUBLIC sisci_ring PRIVATE porpoise_settings)
 
+porpoise_compile_apart(
+  c/copy.cpp c/dma.cpp c/dma_queue.cpp c/local_interrupt.cpp c/remote_interrupt.cpp
+  channel/channel.cpp channel/duplex.cpp dma/dma_queue_core.cpp interrupt/interrupt.cpp
+  interrupt/interrupt_core.cpp)
+
 add_library(sisci SHARED fabrics.cpp)
 add_library(Porpoise::sisci ALIAS sisci)
 target_compile_features(sisci PUBLIC cxx_std_20)

@@ -31,10 +31,11 @@ template <class Visit>
   }
 }
 
-[[gnu::always_inline]] inline void gather(Bytes to, Buffers from, std::size_t offset) noexcept {
+[[gnu::always_inline]] inline void gather(Bytes to, Buffers from, std::size_t offset,
+                                          copier::Route route = copier::Route::cached) noexcept {
   for_each_stretch(from, offset, to.size(),
                    [&](const std::byte* source, std::size_t done, std::size_t size) {
-                     copier::copy(to.data() + done, source, size, copier::Route::cached);
+                     copier::copy(to.data() + done, source, size, route);
                    });
 }
 

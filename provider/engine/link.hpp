@@ -7,6 +7,7 @@
 #include "provider/engine/ledger.hpp"
 #include "provider/engine/matcher.hpp"
 #include "provider/engine/regions.hpp"
+#include "sisci/copy/store_choice.hpp"
 
 namespace porpoise::provider {
 
@@ -128,6 +129,7 @@ class Link {
   std::size_t eager_size_ = kEagerSize;
   Window window_;
   bool waits_for_room_ = false;
+  copier::StoreChoice store_choice_{4 * kLargestRecord};  // The channel's ring.
 
   Fifo<Operation> requests_;  // Sends, reads and writes, in the program's order.
   Fifo<Operation> errands_;   // Pulls and receipts, which must not wait behind those.

@@ -69,7 +69,11 @@ Header sized_header_for(Kind kind, const Order& order) noexcept {
     return false;
   }
   encode(header, room->data());
-  gather(room->subspan(header.length), from, offset);
+  const auto fill = [&](copier::Route route) {
+    gather(room->subspan(header.length), from, offset, route);
+  };
+  size < copier::StoreChoice::kSmallest ? fill(copier::Route::cached)
+                                        : store_choice_.store(size, fill);
   const Result<> committed = channel_->commit(room->size());
   if (!committed) {
     note_refusal(committed.error());

@@ -58,15 +58,14 @@ Result<> copy_checked(const Map& map, std::size_t offset, Bytes memory, bool rea
   return {};
 }
 
-}  // namespace
-}  // namespace porpoise::c
+bool may_write(const Map* map, std::size_t offset, std::size_t size) noexcept {
+  return map != nullptr && map->writable && offset <= map->mapping.size() &&
+         size <= map->mapping.size() - offset;
+}
 
-using namespace porpoise;
-using namespace porpoise::c;
-
-void SCIMemCpy(sci_sequence_t sequence, void* memory, sci_map_t map, size_t offset, size_t size,
-               unsigned flags, sci_error_t* error) {
-  Call(flags, kCopyFlags, error).run([&]() -> Result<> {
+[[gnu::noinline]] void copy_any(sci_sequence_t sequence, void* memory, sci_map_t map, size_t offset,
+                                size_t size, unsigned flags, sci_error_t* error) {
+  Call(flags, kCopyFlags, error, "SCIMemCpy").run([&]() -> Result<> {
     // Programs that ask for no check pass sequences that they have never created.
     if (has(flags, SCI_FLAG_ERROR_CHECK) && sequence != nullptr) {
       TRY(with<MapSequence>(sequence, [](const MapSequence&) { return Result<>(); }));
@@ -75,6 +74,30 @@ void SCIMemCpy(sci_sequence_t sequence, void* memory, sci_map_t map, size_t offs
       return copy_in(mapped, offset, {static_cast<std::byte*>(memory), size}, flags);
     });
   });
+}
+
+}  // namespace
+}  // namespace porpoise::c
+
+using namespace porpoise;
+using namespace porpoise::c;
+
+void SCIMemCpy(sci_sequence_t sequence, void* memory, sci_map_t map, size_t offset, size_t size,
+               unsigned flags, sci_error_t* error) {
+  // The common case makes no call but a last one, and so needs no stack frame.
+  if (table::Claim* const claim = table::next_claim;
+      flags == 0 && size <= copier::kLineBytes && memory != nullptr && table::is_free(claim)) {
+    Pin<Map> pin(map, claim);
+    if (may_write(pin.get(), offset, size)) [[likely]] {
+      const Mapping& mapping = pin.get()->mapping;
+      copier::copy_short(mapping.data() + offset, static_cast<std::byte*>(memory), size);
+      mapping.flush();
+      store_if_wanted(error, SCI_ERR_OK);
+      return pin.let_go() ? void() : table::reclaim();
+    }
+    std::ignore = pin.let_go();
+  }
+  copy_any(sequence, memory, map, offset, size, flags, error);
 }
 
 void SCIMemCopy(void* memory, sci_map_t map, size_t offset, size_t size, unsigned flags,

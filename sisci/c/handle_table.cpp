@@ -189,7 +189,8 @@ class Table {
 }  // namespace
 
 Slot* slots = nullptr;
-constinit thread_local Claim* next_claim = &no_claim;
+// Without the attribute here too, this file's code would call __tls_get_addr().
+[[gnu::tls_model("initial-exec")]] constinit thread_local Claim* next_claim = &no_claim;
 
 Result<> add(Kind kind, const std::shared_ptr<Object>& object, Token owner) {
   return Table::get().add(kind, object, owner);

@@ -89,6 +89,10 @@ extern __attribute__((visibility("hidden"))) Slot* slots;
 extern __attribute__((visibility("hidden"),
                       tls_model("initial-exec"))) constinit thread_local Claim* next_claim;
 
+inline bool is_free(const Claim* claim) noexcept {
+  return claim->load(std::memory_order_relaxed) == Token::none;
+}
+
 /// Gives the thread its claims. Throws if it has used them all.
 [[gnu::cold]] Claim* enlist_thread();
 /// Destroys the released objects that no thread claims.
@@ -122,10 +126,12 @@ template <class T>
 class Pin {
  public:
   [[gnu::always_inline]] explicit Pin(typename T::Handle handle)
-      : token_(token_of(handle)), claim_(table::next_claim) {
-    if (claim_->load(std::memory_order_relaxed) != Token::none) [[unlikely]] {
-      claim_ = table::enlist_thread();
-    }
+      : Pin(handle,
+            table::is_free(table::next_claim) ? table::next_claim : table::enlist_thread()) {}
+
+  /// `claim` is this thread's next, and free.
+  [[gnu::always_inline]] Pin(typename T::Handle handle, table::Claim* claim)
+      : token_(token_of(handle)), claim_(claim) {
     table::next_claim = claim_ + 1;
     claim_->store(token_, std::memory_order_release);
     slot_ = &table::slots[place_of(token_)];
@@ -138,12 +144,17 @@ class Pin {
   Pin& operator=(const Pin&) = delete;
 
   [[gnu::always_inline]] ~Pin() {
-    claim_->store(Token::none, std::memory_order_release);  // pairs with the acquire in reclaim()
-    os::compiler_fence();  // pairs with the process_barrier() in table::close()
-    table::next_claim = claim_;
-    if (!is_current()) [[unlikely]] {
+    if (claim_ != nullptr && !let_go()) [[unlikely]] {
       table::reclaim();
     }
+  }
+
+  /// Ends it early. If that returns false, the caller must reclaim(), or pin the handle again.
+  [[nodiscard, gnu::always_inline]] bool let_go() noexcept {
+    claim_->store(Token::none, std::memory_order_release);  // pairs with the acquire in reclaim()
+    os::compiler_fence();  // pairs with the process_barrier() in table::close()
+    table::next_claim = std::exchange(claim_, nullptr);
+    return is_current();
   }
 
   /// Null for a bad handle.

@@ -38,12 +38,28 @@ constexpr std::size_t kStreamPiece = std::size_t{256} << 10;
   return {};
 }
 
+/// Each piece of a long message earns the waiter a new spin.
+[[gnu::noinline]] Step await_message(ChannelCore& channel, Bytes buffer, std::size_t& size,
+                                     Timeout deadline) noexcept {
+  Step step = Step::wait;
+  for (std::size_t copied = 0, before = SIZE_MAX; step == Step::wait && copied != before;) {
+    before = copied;
+    channel.await(Bell::data, deadline, [&] {
+      step = channel.duplex().try_receive(buffer, size, copied);
+      return copied != before ? Step::done : step;
+    });
+  }
+  return step;
+}
+
 [[gnu::noinline]] Result<std::size_t> receive_any(const Channel& handle, Bytes buffer,
                                                   Timeout timeout) {
   ChannelCore& channel = *TRY(Handles::require(handle));
   std::size_t size = 0;
-  const Step step = channel.await(Bell::data, timeout,
-                                  [&] { return channel.duplex().try_receive(buffer, size); });
+  Step step = channel.duplex().try_receive(buffer, size);
+  if (step == Step::wait && !timeout.is_zero()) {
+    step = await_message(channel, buffer, size, timeout.deadline());
+  }
   if (step != Step::done) [[unlikely]] {
     return receive_failure(step, size, buffer.size());
   }

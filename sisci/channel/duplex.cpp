@@ -105,19 +105,31 @@ Step Duplex::poll() noexcept {
   }
 }
 
-Step Duplex::try_receive(Bytes buffer, std::size_t& size) noexcept {
-  const Resident resident(in_.lock);
-  if (const Step step = poll(); step != Step::done) {
-    return step;
-  }
+Step Duplex::take_record(Bytes buffer, std::size_t& size, std::size_t copied) noexcept {
   const ConstBytes record = in_.ring.record();
   size = record.size();
   if (size > buffer.size()) {
     return Step::too_large;
   }
-  copier::copy(buffer.data(), record.data(), size, copier::route_for(size));
+  if (copied < size) {
+    copier::copy(buffer.data() + copied, record.data() + copied, size - copied,
+                 copier::route_for(size));
+  }
   in_.ring.consume(size);
   return Step::done;
+}
+
+Step Duplex::try_receive(Bytes buffer, std::size_t& size) noexcept {
+  return receiving([&](const ring::Receiver&) { return take_record(buffer, size, 0); });
+}
+
+Step Duplex::try_receive(Bytes buffer, std::size_t& size, std::size_t& copied) noexcept {
+  const Resident resident(in_.lock);
+  const Step step = poll();
+  if (step == Step::wait) {
+    copied = in_.ring.copy_ahead(buffer, copied);
+  }
+  return step == Step::done ? take_record(buffer, size, copied) : step;
 }
 
 Result<> Duplex::commit(std::size_t size) {

@@ -90,6 +90,10 @@ class Duplex {
   /// Sets `size` to the message's size, also when it is too large for `buffer`.
   Step try_receive(Bytes buffer, std::size_t& size) noexcept;
 
+  /// The same for a caller that will wait. `copied` starts at zero, and grows as `buffer` gets the
+  /// first bytes of a message that is still being sent.
+  Step try_receive(Bytes buffer, std::size_t& size, std::size_t& copied) noexcept;
+
   /// The same for try_receive(). It spins for at most `spins` pauses, which visitors must wait out.
   [[gnu::always_inline]] bool try_receive_short(Bytes buffer, std::size_t& size,
                                                 int spins) noexcept {
@@ -197,6 +201,7 @@ class Duplex {
   struct Visit;
 
   Step poll() noexcept;
+  Step take_record(Bytes buffer, std::size_t& size, std::size_t copied) noexcept;
   void report_from(Tether& tether);
   void on_notice(const fabric::Notice& notice);
   void lose_peer(Step how);

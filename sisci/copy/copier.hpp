@@ -1,6 +1,7 @@
 // Chooses how to copy, by size and by the kind of memory.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 
 #include "sisci/copy/kernels.hpp"
@@ -12,8 +13,20 @@ namespace detail {
 /// Covers from kWidth to twice that many bytes with two moves that may overlap.
 template <std::size_t kWidth>
 inline void copy_ends(std::byte* to, const std::byte* from, std::size_t size) noexcept {
-  std::memcpy(to, from, kWidth);
-  std::memcpy(to + size - kWidth, from + size - kWidth, kWidth);
+  // All loads come first: one behind a store to the same place in another page would wait for it.
+  using Piece [[gnu::vector_size(std::min<std::size_t>(kWidth, 16))]] = char;
+  constexpr std::size_t kPieces = 2 * kWidth / sizeof(Piece);
+  Piece pieces[kPieces];
+  const auto offset_of = [size](std::size_t index) {
+    const std::size_t at = index * sizeof(Piece);
+    return at < kWidth ? at : at + size - 2 * kWidth;
+  };
+  for (std::size_t index = 0; index < kPieces; ++index) {
+    std::memcpy(&pieces[index], from + offset_of(index), sizeof(Piece));
+  }
+  for (std::size_t index = 0; index < kPieces; ++index) {
+    std::memcpy(to + offset_of(index), &pieces[index], sizeof(Piece));
+  }
 }
 
 }  // namespace detail

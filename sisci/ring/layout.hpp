@@ -37,11 +37,19 @@ static_assert(sizeof(Header) == 768 && offsetof(Header, consumed) == 512);
 constexpr std::size_t kInlineBytes = 48;
 
 struct alignas(64) Cell {
-  std::uint64_t tag;       ///< A Tag; the record is ready when this has its sequence number.
-  std::uint64_t checksum;  ///< Only where stores can be lost.
+  std::uint64_t tag;  ///< A Tag; the record is ready when this has its sequence number.
+  union {
+    std::uint64_t checksum;  ///< Where stores can be lost.
+    /// On a coherent path: the position up to which a long record has been written, before it is
+    /// ready. What an earlier record left here lies behind the receiver.
+    std::uint64_t filled;
+  };
   union {
     std::array<std::byte, kInlineBytes> payload;
-    std::uint64_t position;  ///< In the data area, counted without wrapping.
+    struct {
+      std::uint64_t position;  ///< In the data area, counted without wrapping.
+      std::uint64_t size;      ///< Only along with `filled`.
+    } place;
   };
 };
 static_assert(sizeof(Cell) == 64 && offsetof(Cell, payload) == 16);

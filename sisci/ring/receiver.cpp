@@ -4,6 +4,13 @@
 
 namespace porpoise::ring {
 
+namespace {
+
+// More lines than these would be taken from the sender while it writes them.
+constexpr std::size_t kMostExpected = 512;
+
+}  // namespace
+
 Receiver::Receiver(std::shared_ptr<Path> path, Geometry geometry, bool joined_host_barrier)
     : records_due_(geometry.cells() / 4),
       geometry_(geometry),
@@ -24,6 +31,7 @@ void Receiver::bind() noexcept {
 
 Arrival Receiver::poll() noexcept {
   if (found_ == Arrival::nothing) {
+    expect_data();
     Tag tag = load_tag(cell_);
     if (!tag.announces(records_) && drive()) {
       tag = load_tag(cell_);
@@ -36,6 +44,27 @@ Arrival Receiver::poll() noexcept {
   return found_;
 }
 
+std::size_t Receiver::copy_ahead(Bytes buffer, std::size_t copied) const noexcept {
+  const auto word = [this](std::size_t offset) {
+    // pairs with the release in Sender::fill_in_pieces
+    return fabric::word_at(cell_ + offset).load(std::memory_order_acquire);
+  };
+  const std::uint64_t end = quick_ ? word(offsetof(Cell, filled)) : 0;
+  if (end <= data_end_) {
+    return copied;
+  }
+  const std::uint64_t position = word(offsetof(Cell, place.position));
+  const std::uint64_t size = word(offsetof(Cell, place.size));
+  const std::uint64_t filled = end - position;
+  if (filled <= copied || filled > size || size > std::min(buffer.size(), geometry_.max_record()) ||
+      !geometry_.is_contiguous(position, size)) {
+    return copied;
+  }
+  copier::copy(buffer.data() + copied, inbox_ + geometry_.data_offset(position) + copied,
+               filled - copied, copier::route_for(size));
+  return filled;
+}
+
 Arrival Receiver::examine(Tag tag) noexcept {
   const bool in_data = tag.form() == Form::in_data;
   const bool checked = path_->is_lossy();
@@ -45,7 +74,8 @@ Arrival Receiver::examine(Tag tag) noexcept {
   std::uint64_t position = 0;
   ConstBytes payload(cell_ + offsetof(Cell, payload), tag.size());
   if (in_data) {
-    position = fabric::word_at(cell_ + offsetof(Cell, position)).load(std::memory_order_relaxed);
+    position =
+        fabric::word_at(cell_ + offsetof(Cell, place.position)).load(std::memory_order_relaxed);
     if (!geometry_.is_contiguous(position, tag.size())) {
       // Where stores are posted, the position may just not have landed yet.
       return checked ? Arrival::nothing : Arrival::nonsense;
@@ -60,6 +90,7 @@ Arrival Receiver::examine(Tag tag) noexcept {
   if (in_data) {
     data_end_ = position + Geometry::padded(tag.size());
   }
+  expected_bytes_ = in_data && tag.size() <= kMostExpected ? tag.size() : 0;
   record_ = payload;
   return tag.form() == Form::end ? Arrival::end : Arrival::record;
 }

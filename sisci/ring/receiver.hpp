@@ -31,6 +31,7 @@ class Receiver {
           return false;
         }
         spin_pause();
+        expect_data();
         tag = load_tag(cell);
       } while (static_cast<std::uint32_t>(tag.bits) != sequence);
       on_awaited();
@@ -41,12 +42,14 @@ class Receiver {
     }
     copier::copy_short(buffer.data(), cell + offsetof(Cell, payload), size);
     received_ += tag.size();
+    expected_bytes_ = 0;
     next_record();
     return true;
   }
 
   /// True only if poll() would find nothing.
   [[nodiscard]] bool is_silent() const noexcept {
+    expect_data();
     return found_ == Arrival::nothing && driven_ == nullptr && !load_tag(cell_).announces(records_);
   }
 
@@ -57,6 +60,10 @@ class Receiver {
 
   /// Looks for the next record. The answer stays the same until that is consumed.
   Arrival poll() noexcept;
+
+  /// While poll() finds nothing: copies what has been written of a long record that fits `buffer`,
+  /// of which that holds `copied` bytes already. Returns how many it holds then.
+  [[nodiscard]] std::size_t copy_ahead(Bytes buffer, std::size_t copied) const noexcept;
 
   /// What is left of the record that poll() found.
   [[nodiscard]] ConstBytes record() const noexcept { return record_; }
@@ -110,6 +117,13 @@ class Receiver {
     return driven_ != nullptr;
   }
 
+  /// Has the first lines of the next payload on their way along with its cell, instead of after it.
+  void expect_data() const noexcept {
+    for (std::size_t at = 0; at < expected_bytes_; at += sizeof(Cell)) {
+      __builtin_prefetch(inbox_ + geometry_.data_offset(data_end_ + at));
+    }
+  }
+
   void next_record() noexcept {
     cell_ = inbox_ + geometry_.cell_offset(++records_);
     sleeper_.note_arrival();
@@ -126,6 +140,7 @@ class Receiver {
   std::uint64_t records_ = 0;
   std::uint64_t records_due_ = 0;  // Credit goes back on reaching this or data_due_.
   std::uint64_t received_ = 0;
+  std::size_t expected_bytes_ = 0;
   std::byte* inbox_ = nullptr;
   fabric::Connection* driven_ = nullptr;
   Geometry geometry_;

@@ -7,6 +7,9 @@ namespace {
 
 // One cell is kept for the end mark.
 constexpr std::size_t kSpareCells = 1;
+constexpr std::size_t kPiece = std::size_t{16} << 10;
+// Beyond this, the CPU's own prefetcher does as well.
+constexpr std::size_t kMostPrepared = 2048;
 
 }  // namespace
 
@@ -14,6 +17,7 @@ Sender::Sender(std::shared_ptr<Path> path, Geometry geometry, bool joined_host_b
     : geometry_(geometry),
       ends_(geometry.cells()),
       waker_(fabric::Bell::data, joined_host_barrier),
+      store_choice_(geometry.data_bytes()),
       path_(std::move(path)) {
   bind();
 }
@@ -74,10 +78,46 @@ bool Sender::try_send(ConstBytes payload) noexcept {
   if (!record) {
     return false;
   }
-  copier::copy(workspace_ + payload_offset(*record), payload.data(), payload.size(),
-               copier::route_for(payload.size()));
+  const copier::Route route = copier::route_for(payload.size());
+  if (payload.size() < copier::StoreChoice::kSmallest || !path_->window.coherent()) {
+    copier::copy(workspace_ + payload_offset(*record), payload.data(), payload.size(), route);
+  } else if (route == copier::Route::cached) {
+    store_choice_.store(payload.size(),
+                        [&](copier::Route chosen) { fill_in_pieces(*record, payload, chosen); });
+  } else {
+    fill_in_pieces(*record, payload, route);
+  }
   append(*record);
   return true;
+}
+
+// A receiver that waits copies each piece out while we copy the next in.
+void Sender::fill_in_pieces(const Record& record, ConstBytes payload,
+                            copier::Route route) noexcept {
+  std::byte* const cell = cell_of(record.sequence);
+  std::byte* const to = workspace_ + payload_offset(record);
+  std::size_t done = 0;
+  for (; payload.size() - done >= kPiece + kPiece / 2; done += kPiece) {
+    copier::copy_long(to + done, payload.data() + done, kPiece, route);
+    fabric::word_at(cell + offsetof(Cell, place.position))
+        .store(record.position, std::memory_order_relaxed);
+    fabric::word_at(cell + offsetof(Cell, place.size))
+        .store(record.size, std::memory_order_relaxed);
+    // pairs with the acquire in Receiver::copy_ahead
+    fabric::word_at(cell + offsetof(Cell, filled))
+        .store(record.position + done + kPiece, std::memory_order_release);
+  }
+  copier::copy_long(to + done, payload.data() + done, payload.size() - done, route);
+}
+
+// The next record is likely as long as the last. Its lines are still in the receiver's cache, and
+// taking them back would be most of its time.
+void Sender::prepare_data(std::size_t size) const noexcept {
+  const std::uint64_t end =
+      std::min(sent_.data + size, acknowledged_.data + geometry_.data_bytes());
+  for (std::uint64_t at = sent_.data; at < end; at += sizeof(Cell)) {
+    prefetch_for_write(workspace_ + geometry_.data_offset(at));
+  }
 }
 
 std::byte* Sender::try_reserve(std::size_t size) noexcept {
@@ -117,6 +157,9 @@ void Sender::append(const Record& record) noexcept {
                            ? record.position + Geometry::padded(record.size)
                            : sent_.data);
   waker_.notify();
+  if (record.form == Form::in_data && record.size <= kMostPrepared && path_->window.coherent()) {
+    prepare_data(record.size);
+  }
 }
 
 void Sender::publish(const Record& record) noexcept {
@@ -124,7 +167,7 @@ void Sender::publish(const Record& record) noexcept {
   const Tag tag = Tag::of(record.sequence, record.form, record.size);
   std::byte* const cell = cell_of(record.sequence);
   if (record.form == Form::in_data) {
-    fabric::word_at(cell + offsetof(Cell, position))
+    fabric::word_at(cell + offsetof(Cell, place.position))
         .store(record.position, std::memory_order_relaxed);
   }
   // pairs with the acquire in Receiver::load_tag

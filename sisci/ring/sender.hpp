@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "sisci/copy/store_choice.hpp"
 #include "sisci/ring/wake.hpp"
 
 namespace porpoise::ring {
@@ -136,6 +137,8 @@ class Sender {
 
   std::optional<Record> find_room(std::size_t size) noexcept;
   [[nodiscard]] std::size_t payload_offset(const Record& record) const noexcept;
+  void fill_in_pieces(const Record& record, ConstBytes payload, copier::Route route) noexcept;
+  void prepare_data(std::size_t size) const noexcept;
   void append(const Record& record) noexcept;
   void publish(const Record& record) noexcept;
   void bind() noexcept;
@@ -154,6 +157,7 @@ class Sender {
   Waker waker_;
 
   Mark acknowledged_;
+  copier::StoreChoice store_choice_;
   Record reservation_;
   std::byte* reserved_at_ = nullptr;
   std::uint64_t signals_ = 0;

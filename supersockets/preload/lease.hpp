@@ -1,9 +1,9 @@
 // The rings that a broker has lent a socket, and how far each direction has got onto them.
 #pragma once
 
+#include "sisci/copy/store_choice.hpp"
 #include "supersockets/preload/bells.hpp"
 #include "supersockets/preload/lent_memory.hpp"
-#include "supersockets/preload/store_choice.hpp"
 #include "supersockets/stream/handover.hpp"
 #include "supersockets/stream/reader.hpp"
 #include "supersockets/stream/writer.hpp"
@@ -85,7 +85,7 @@ class Lease {
   const Duration spin;
   Reader reader;
   Writer writer;
-  StoreChoice store_choice;
+  copier::StoreChoice store_choice{kRingBytes};
   bool is_orphan = false;
   Time flowing_until{};  ///< Until then a full ring is taken for a busy reader, not a stalled one.
   std::uint64_t progress_when_full = 0;

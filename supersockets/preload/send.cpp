@@ -122,7 +122,7 @@ class Sending : Progress {
       if (!read_file(place, size_now)) {
         return Step::finished;
       }
-    } else if (size_now < StoreChoice::kSmallest || !lease.end.coherent) [[likely]] {
+    } else if (size_now < copier::StoreChoice::kSmallest || !lease.end.coherent) [[likely]] {
       buffers.copy_to(place, copier::Route::cached);
     } else {
       lease.store_choice.store(size_now,

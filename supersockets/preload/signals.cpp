@@ -10,7 +10,8 @@
 
 namespace porpoise::sockets {
 
-constinit thread_local ThreadState self;
+// Without the attribute here too, the whole unity build would call __tls_get_addr().
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState self;
 
 namespace {
 

@@ -27,7 +27,7 @@ def scripted(name, values, turns):
 def play(unit, ours, peer, target, turns):
     row = compare.Row("row", "work", unit, scripted("ours", ours, turns), "peer",
                       scripted("peer", peer, turns), target)
-    return compare.play(row, len(ours))
+    return compare.play([row], len(ours))[0]
 
 
 def run(*arguments):

@@ -74,6 +74,7 @@ class PORPOISE_API Channel {
 
   /// Takes the next message and returns its size. One that does not fit stays queued, with
   /// `message_too_large`. After the last one comes `closed`, or `peer_lost` if the peer died.
+  /// A call that fails may have written to `buffer`.
   [[nodiscard]] Result<std::size_t> receive(Bytes buffer, Timeout timeout = kForever);
   [[nodiscard]] Result<std::optional<std::size_t>> try_receive(Bytes buffer);
 

@@ -1,0 +1,72 @@
+// Chooses how bulk data is stored into a coherent ring.
+//
+// Ordinary stores are best between CPUs that share a cache. Between distant ones each line must be
+// fetched back from the reader first, and stores that go around the cache are twice as fast. The
+// scheduler can change which case holds, so both are timed again every few megabytes.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <porpoise/copy.hpp>
+
+#include "sisci/copy/copier.hpp"
+
+namespace porpoise::copier {
+
+class StoreChoice {
+ public:
+  static constexpr std::size_t kSmallest = 8192;
+
+  explicit StoreChoice(std::size_t ring_bytes) noexcept : ring_bytes_(ring_bytes) {}
+
+  /// Calls `copy`, which stores `size` bytes, with the route.
+  template <class Copy>
+  void store(std::size_t size, Copy copy) {
+    // Each trial begins with a lap of the ring that leaves its lines as that kind of store does.
+    const std::size_t lap = stored_ / ring_bytes_;
+    const bool streams = lap < 4 ? lap >= 2 : streaming_has_won();
+    Trial* const trial = lap == 1 || lap == 3 ? &trials_[lap / 2] : nullptr;
+    const Clock::time_point start = trial != nullptr ? Clock::now() : Clock::time_point();
+    copy(streams ? Route::around_cache : Route::cached);
+    if (streams) {
+      flush();  // Ahead of the caller's release store, and so of its reader's acquire.
+    }
+    if (trial != nullptr) {
+      trial->add(start, Clock::now());
+    }
+    stored_ += size;
+    if (lap >= kLapsPerChoice) {
+      *this = StoreChoice(ring_bytes_);
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Trial {
+    Clock::time_point began{};
+    Clock::duration storing{};
+    Clock::duration whole{};
+
+    void add(Clock::time_point start, Clock::time_point end) noexcept {
+      began = began == Clock::time_point() ? start : began;
+      storing += end - start;
+      whole = end - began;
+    }
+  };
+
+  /// The whole lap counts too, since streaming spares the writer at the reader's cost.
+  [[nodiscard]] bool streaming_has_won() const noexcept {
+    const auto& [cached, streaming] = trials_;
+    return 3 * streaming.storing < 2 * cached.storing && streaming.whole < cached.whole;
+  }
+
+  // So many that the trial of the slower kind stays out of a 99th percentile.
+  static constexpr std::size_t kLapsPerChoice = 256;
+
+  std::size_t ring_bytes_;
+  std::size_t stored_ = 0;
+  std::array<Trial, 2> trials_{};
+};
+
+}  // namespace porpoise::copier
