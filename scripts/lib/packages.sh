@@ -13,7 +13,7 @@ lint_packages=(clang-format-14 clang-tidy-14 shellcheck flake8 mypy)
 test_packages=(
   "${product_packages[@]}" mold libgtest-dev libgmock-dev librapidcheck-dev
   iperf3 iproute2 iputils-ping nftables procps runc strace groff-base mount util-linux openssl python3
-  hpcc libfabric-bin libopenmpi-dev openmpi-bin pocl-opencl-icd
+  hpcc libfabric-bin libopenmpi-dev openmpi-bin pocl-opencl-icd gnuplot-nox
 )
 ! on_debian_12 || test_packages+=("${lint_packages[@]}")
 archive_packages=(makeself git openssh-client lintian rpm dpkg-dev file)

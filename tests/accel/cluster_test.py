@@ -166,6 +166,20 @@ class AccelCommands(Case):
         self.assertIn("correctly", self.finish(self.example("vector_add", AS_NOBODY)))
         self.assertIn("cannot run kernels as user 0", self.finish(self.example("vector_add"), 1))
 
+    def test_a_runner_can_enter_a_runtime_directory_that_is_the_groups_alone(self):
+        self.need_root()
+        groups = self.home / "group"
+        groups.write_text("porpoise:x:61000:\n")
+        self.environment.pop("POCL_CACHE_DIR", None)
+        self.up(prefix=["unshare", "--mount", "sh", "-c", 'mount --bind $0 /etc/group && exec "$@"',
+                        groups])
+        os.chown(self.runtime, 0, 61000)
+        self.runtime.chmod(0o750)
+        self.accel("install", MATH)
+        self.accel("lend", "--node", 8)
+        member = [*AS_NOBODY[:-1], "--groups=61000"]
+        self.assertIn("correctly", self.finish(self.example("vector_add", member)))
+
 
 if __name__ == "__main__":
     lan.main()

@@ -1,14 +1,17 @@
 """bench/compare: its arithmetic, and a short real run. No test here asserts a speed."""
 
+import importlib
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 SCRIPT = Path(__file__).resolve().parents[2] / "bench/compare"
 compare = SimpleNamespace(**runpy.run_path(str(SCRIPT.with_name("rows.py"))))
@@ -48,6 +51,39 @@ class Compare(unittest.TestCase):
         self.assertEqual(play(compare.TIME, [3], [1], 2, []).verdict, "missed")
         self.assertEqual(play(compare.BANDWIDTH, [3], [1], 2, []).verdict, "met")
         self.assertEqual(play(compare.RATE, [1], [1], 2, []).verdict, "missed")
+
+    def test_the_points_of_a_sweep_take_turns_and_count_at_their_best(self):
+        turns = []
+        ours = {8: scripted(8, [9, 4, 9], turns), 64: scripted(64, [5, 7, 7], turns)}
+        rows = compare.sweep("x", "Ours", compare.TIME, [8, 64], lambda size: ours[size]())
+        self.assertEqual(compare.select(rows, None), [])
+        outcomes = compare.play(compare.select(rows, "sweep"), 3)
+        self.assertEqual([(each.size, each.ours.value) for each in outcomes], [(8, 4), (64, 5)])
+        self.assertEqual(turns, [8, 64] * 3)
+
+    @unittest.skipUnless(shutil.which("gnuplot") or os.environ.get("CI") == "true",
+                         "it needs gnuplot")
+    def test_a_plot_has_each_curve_and_size(self):
+        def row(unit, size):
+            return {"unit": unit, "size": size, "label": "Ours", "peer_name": "UCX tag_lat",
+                    "ours": {"value": 50 + size, "p99": 90 + size},
+                    "peer": {"value": 99 + size, "p99": None}}
+
+        sys.path.insert(0, str(SCRIPT.parent))
+        with tempfile.NamedTemporaryFile("r") as file:
+            rows = [row(compare.TIME, size) for size in (8, 4096)]
+            importlib.import_module("plots").draw("A title", rows, Path(file.name))
+            texts = {each.text for each in ElementTree.parse(file).iter()}
+        self.assertLessEqual({"A title", "Ours", "UCX tag_lat", "8 B", "4 KiB", "GB/s"}, texts)
+
+    def test_all_parts_are_run_though_one_fails(self):
+        with tempfile.TemporaryDirectory() as folder:
+            done = subprocess.run([SCRIPT.with_name("compare-all"), "--build-dir", folder,
+                                   "--parts", "library,growth"], capture_output=True, text=True)
+            report = Path(folder, "figures/report.md").read_text()
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("these parts failed: library, growth", done.stderr)
+        self.assertEqual(report.count("Not measured"), 2)
 
     def test_measures_the_chosen_rows(self):
         with tempfile.NamedTemporaryFile("r") as file:

@@ -23,6 +23,13 @@ class LintScript(ToyProject):
         self.write("src/untyped.py", "import os\n\n\ndef untyped(x):\n    return x\n")
         self.assert_finds("faults found by clang-format shellcheck flake8 mypy clang-tidy\n")
 
+    def test_finds_a_cycle_between_folders(self):
+        self.write("src/low/inner.hpp", '#pragma once\n')
+        self.write("src/high/outer.hpp", '#pragma once\n\n#include "src/low/inner.hpp"\n')
+        self.assertNotIn("tsort", self.lint(succeeds=False))  # clang-tidy does not find the file.
+        self.write("src/low/back.hpp", '#pragma once\n\n#include "src/high/outer.hpp"\n')
+        self.assertRegex(self.lint(succeeds=False), "tsort: src/low\n(.|\n)*found by layers")
+
     def test_checks_a_header_that_nothing_includes(self):
         self.write("src/alone.hpp", BAD_NAME)
         self.assert_finds("'BadName'")

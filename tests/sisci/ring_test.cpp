@@ -260,7 +260,7 @@ TEST(Ring, RejectsSizesAndPositionsThatReachOutside) {
       {Tag::of(0, Form::end, 1U << 29), 0}};
   for (const auto& [tag, position] : forgeries) {
     Ring ring(Kind::coherent);
-    ring.forge(kSmall.cell_offset(0) + offsetof(ring::Cell, position), position);
+    ring.forge(kSmall.cell_offset(0) + offsetof(ring::Cell, place.position), position);
     ring.forge(kSmall.cell_offset(0), tag.bits);
     Buffer buffer(1024);
     std::size_t size = 0;
@@ -298,6 +298,32 @@ TEST(Ring, StaysInsideItsInboxWhateverThePeerWrites) {
     }
   }
   EXPECT_GT(records, 500U);
+}
+
+TEST(Ring, GivesTheFirstPiecesOfALongRecordBeforeItIsReadyAndNeverAnEarlierOnes) {
+  constexpr ring::Geometry kLarge(std::size_t{128} << 10);
+  SimulatedLink link(Kind::coherent, kLarge, 1);
+  ring::Sender sender(link.left().path, kLarge, false);
+  ring::Receiver receiver(link.right().path, kLarge, false);
+  const auto tag = fabric::word_at(link.right().path->inbox.data() + kLarge.cell_offset(0));
+  const Buffer message = random_bytes(100'000, 1);
+  Buffer buffer(message.size());
+  EXPECT_EQ(receiver.copy_ahead(buffer, 0), 0U);
+
+  ASSERT_TRUE(sender.try_send(message));
+  const std::uint64_t ready = tag.exchange(0);
+  EXPECT_EQ(receiver.copy_ahead(Bytes(buffer).first(message.size() - 1), 0), 0U);
+  const std::size_t copied = receiver.copy_ahead(buffer, 0);
+  ASSERT_TRUE(copied > message.size() / 2 && copied < message.size()) << copied;
+  EXPECT_EQ(copy_of(Bytes(buffer).first(copied)), copy_of(ConstBytes(message).first(copied)));
+
+  tag.store(ready);
+  for (std::size_t cell = 0; cell < kLarge.cells(); ++cell) {
+    ASSERT_TRUE(cell == 0 || sender.try_send({}));
+    ASSERT_EQ(receiver.poll(), Arrival::record);
+    receiver.consume(receiver.record().size());
+  }
+  EXPECT_EQ(receiver.copy_ahead(buffer, 0), 0U);
 }
 
 // Both ends must agree, whichever CPUs they have.

@@ -14,6 +14,9 @@ using namespace std::chrono_literals;
 // so the short lease is only for when somebody else may be waiting for those frames.
 constexpr Span kLongLease = 1ms;
 constexpr Span kShortLease = 200us;
+// For a thread that has polled as long already. Renewing more often would slow one short message in
+// a hundred.
+constexpr Span kSteadyLease = 4ms;
 constexpr Span kLeaseMargin = 100us;
 // The looks around one sleep are fewer.
 constexpr unsigned kPollsForLease = 8;
@@ -149,7 +152,10 @@ void Endpoint::poll(Line& line) noexcept {
 bool Endpoint::turn_as_poller(Time now) {
   quick_sends_ = 0;
   if (is_leased_ || ++polls_ >= kPollsForLease) {
-    keep_lease(now, engine_.has_passive_lines() ? kShortLease : kLongLease);
+    const bool is_steady = is_leased_ && now - leased_at_ >= kSteadyLease;
+    keep_lease(now, engine_.has_passive_lines() ? kShortLease
+                    : is_steady                 ? kSteadyLease
+                                                : kLongLease);
   }
   const bool has_come = turn(Engine::Caller::poller, now);
   follow_engine();
@@ -173,6 +179,10 @@ void Endpoint::send_soon(Line& line) {
   if (line.stream().queued().has_uncut()) {
     engine_.touch(line);
     turn(Engine::Caller::poller, now);
+    leased_at_ = now;
+    if (is_leased_ && timer_due_ > now + kLongLease) {
+      set_timer(now + kLongLease);
+    }
   }
   follow_engine();
   last_send_ = os::Clock::now();
@@ -209,6 +219,7 @@ void Endpoint::hand_over() {
 
 bool Endpoint::keep_lease(Time now, Span length) {
   if (!std::exchange(is_leased_, true)) {
+    leased_at_ = now;
     watch_sockets(EPOLL_CTL_MOD, 0);
   } else if (timer_due_ > now + kLeaseMargin && timer_due_ <= now + length) {
     return false;

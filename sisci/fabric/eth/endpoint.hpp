@@ -92,6 +92,7 @@ class Endpoint {
   bool is_stopping_ = false;
   unsigned polls_ = 0;       // Since the last lease.
   std::uint64_t round_ = 0;  // Of a poller over its lines.
+  Time leased_at_{};
   Time timer_due_ = kNever;
   unsigned quick_sends_ = 0;
   Time last_send_{};

@@ -82,6 +82,7 @@ class ForgedRing {
   void take_short(std::size_t room) {
     std::vector<std::byte> buffer(room);
     std::size_t size = 0;
+    insist(receiver_.copy_ahead(buffer, 0) <= room, "the first pieces of a record fit");
     insist(!receiver_.try_take_short(buffer, size, 0, [] {}) || size <= room, "a record fits");
   }
 
