@@ -226,6 +226,9 @@ class Match:
             self.obstacle = reason
         self.turns.reverse()
 
+    def summary(self, samples: list[Sample]) -> Sample:
+        return typical(samples) if self.row.size is None else best(samples, self.row.unit)
+
     def outcome(self) -> Outcome:
         row = self.row
         outcome = Outcome(row.name, row.work, row.unit, row.peer_name, row.target,
@@ -233,11 +236,10 @@ class Match:
         if self.obstacle:
             outcome.verdict = f"not measured: {self.obstacle}"
             return outcome
-        summary = typical if row.size is None else partial(best, unit=row.unit)
-        outcome.ours = summary(self.ours)
+        outcome.ours = self.summary(self.ours)
         judged = outcome.ours.value
         if self.peers:
-            outcome.peer = summary(self.peers)
+            outcome.peer = self.summary(self.peers)
             outcome.ratios = [(mine.value / theirs.value) ** (-1 if row.as_gain else 1)
                               for mine, theirs in zip(self.ours, self.peers)]
             outcome.ratio = judged = (median(outcome.ratios) if row.size is None

@@ -42,8 +42,18 @@ Result<control::Words> environment_for(const Site& site, User user) {
 }  // namespace
 
 Result<std::vector<local::DeviceStatus>> Runner::find_devices(const Site& site) {
-  const auto runner = TRY(launch({"list"}, TRY(environment_for(site, {::geteuid(), ::getegid()}))));
-  return TRY(as_reply<DeviceList>(receive(runner->socket_.get(), kListingPatience))).devices;
+  // It may have been killed for no fault of the driver's, and only an admin would have us look
+  // again.
+  constexpr int kMostDeaths = 5;
+  for (int deaths = 1;; ++deaths) {
+    const auto runner =
+        TRY(launch({"list"}, TRY(environment_for(site, {::geteuid(), ::getegid()}))));
+    Result<DeviceList> list =
+        as_reply<DeviceList>(receive(runner->socket_.get(), kListingPatience));
+    if (list || list.error().code() != Errc::closed || deaths == kMostDeaths) {
+      return TRY(std::move(list)).devices;
+    }
+  }
 }
 
 Result<std::unique_ptr<Runner>> Runner::start(os::EventLoop& loop, const Site& site, User user,

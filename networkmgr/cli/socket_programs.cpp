@@ -46,6 +46,19 @@ sockets::Endpoint endpoint_in(std::string_view text) {
           leading_number<std::uint16_t>(text.substr(colon + 1), 16)};
 }
 
+/// By inode, without listeners.
+std::map<std::uint64_t, sockets::Route> routes_in(const std::string& table) {
+  std::map<std::uint64_t, sockets::Route> routes;
+  for (const std::string& line : split(table, "\n")) {
+    const std::vector<std::string> fields = split(line);
+    const auto inode = fields.size() > 9 ? number_in<std::uint64_t>(fields[9]) : std::nullopt;
+    if (inode.value_or(0) != 0 && fields[3] != "0A") {
+      routes[*inode] = {endpoint_in(fields[1]), endpoint_in(fields[2])};
+    }
+  }
+  return routes;
+}
+
 template <class T>
 T read_at(std::ifstream& file, std::uint64_t offset) {
   T value{};
@@ -152,7 +165,7 @@ bool SocketProgram::uses_cluster(const fs::path& runtime_dir) const {
                         runtime_dir, ignored);
 }
 
-std::vector<KernelConnection> SocketProgram::connections() const {
+std::vector<KernelConnection> SocketProgram::connections(KernelTables& tables) const {
   std::set<std::uint64_t> inodes;
   for_each_entry(path("fd"), [&](const fs::path& entry) {
     constexpr std::string_view kPrefix = "socket:[";
@@ -161,16 +174,15 @@ std::vector<KernelConnection> SocketProgram::connections() const {
       inodes.insert(leading_number<std::uint64_t>(target.substr(kPrefix.size()), 10));
     }
   });
+  std::error_code gone;
+  const fs::path network = fs::read_symlink(path("ns/net"), gone);
+  if (!inodes.empty() && !tables.contains(network)) {
+    tables[network] = routes_in(read("net/tcp") + read("net/tcp6"));
+  }
   std::vector<KernelConnection> found;
-  std::istringstream lines(inodes.empty() ? "" : read("net/tcp") + read("net/tcp6"));
-  for (std::string line; std::getline(lines, line);) {
-    std::array<std::string, 10> fields;
-    std::istringstream words(line);
-    std::ranges::for_each(fields, [&](std::string& field) { words >> field; });
-    const auto inode = leading_number<std::uint64_t>(fields[9], 10);
-    const bool is_listening = fields[3] == "0A";
-    if (inodes.contains(inode) && !is_listening) {
-      found.push_back({inode, {endpoint_in(fields[1]), endpoint_in(fields[2])}});
+  for (const std::uint64_t inode : inodes) {
+    if (const auto entry = tables[network].find(inode); entry != tables[network].end()) {
+      found.push_back({inode, entry->second});
     }
   }
   return found;

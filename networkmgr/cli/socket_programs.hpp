@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <map>
 #include <porpoise/error.hpp>
 #include <vector>
 
@@ -17,6 +18,9 @@ struct KernelConnection {
   std::uint64_t inode = 0;
   sockets::Route route;
 };
+
+/// Each network namespace's connections, by inode. The kernel takes long to list them.
+using KernelTables = std::map<std::filesystem::path, std::map<std::uint64_t, sockets::Route>>;
 
 class SocketProgram {
  public:
@@ -35,7 +39,7 @@ class SocketProgram {
   [[nodiscard]] bool is_preloaded() const;
   [[nodiscard]] bool has_seccomp_filter() const;
   [[nodiscard]] bool uses_cluster(const std::filesystem::path& runtime_dir) const;
-  [[nodiscard]] std::vector<KernelConnection> connections() const;
+  [[nodiscard]] std::vector<KernelConnection> connections(KernelTables& tables) const;
 
   /// What keeps the program as a whole on TCP, each with its cure.
   [[nodiscard]] std::vector<std::string> obstacles(const std::filesystem::path& runtime_dir) const;

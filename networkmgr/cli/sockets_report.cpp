@@ -36,6 +36,7 @@ struct SocketRow {
 struct SocketSurvey {
   std::map<NodeId, Result<local::SocketSummary>> nodes;
   std::vector<SocketRow> rows;
+  KernelTables kernel_tables;
   std::map<pid_t, std::pair<NodeId, std::string>> programs;  ///< With the problem of their rules.
 };
 
@@ -72,7 +73,7 @@ void add_unlisted(const SocketProgram& program, Reason reason, SocketSurvey& sur
   const auto known = survey.programs.find(program.pid());
   const auto node =
       known != survey.programs.end() ? std::optional(known->second.first) : std::nullopt;
-  for (const KernelConnection& connection : program.connections()) {
+  for (const KernelConnection& connection : program.connections(survey.kernel_tables)) {
     if (!listed.contains(connection.inode)) {
       survey.rows.push_back({node,
                              program.pid(),

@@ -109,7 +109,7 @@ class EthAdapter final : public Adapter {
     const bool has_cabling = number(self_.adapter) < std::ssize(settings.cabling);
     std::map<NodeId, Roll::Peer> members;
     for (const auto& [node, address] : settings.network.peers) {
-      const std::string host = host_of(address);
+      std::string host = host_of(address);
       const bool is_watched =
           has_cabling ? std::ranges::count(settings.cabling[number(self_.adapter)].neighbours, node)
                       : members.size() < kMostWatchedWithoutCabling;

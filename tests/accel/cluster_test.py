@@ -1,9 +1,11 @@
 """The pool as admins and users meet it: the commands, and the examples on hosts joined by eth."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -121,6 +123,21 @@ class AccelCommands(Case):
         self.assertIn("does not find", self.finish(self.example("vector_add"), 1))
         hidden.rename(vendors)
         self.assertIn("correctly", self.finish(self.example("vector_add")))
+
+    def test_a_worker_looks_for_devices_again_if_that_process_is_killed(self):
+        def child_of(pid):
+            return wait_for(Path(f"/proc/{pid}/task/{pid}/children").read_text, "a child").strip()
+
+        vendors = shutil.copytree("/etc/OpenCL/vendors", self.home / "vendors")
+        os.mkfifo(self.home / "slow.so")
+        (vendors / "slow.icd").write_text(str(self.home / "slow.so"))
+        self.up(OCL_ICD_VENDORS=str(vendors))
+        lend = self.start([BUILD / "bin/porpoise", "accel", "lend", "--node", 8])
+        with open(self.home / "slow.so", "w"):  # Returns once the loader has opened it.
+            (vendors / "slow.icd").unlink()
+            manager = json.loads(self.porpoise("status", "--json").stdout)["nodes"][1]["pid"]
+            os.kill(int(child_of(child_of(manager))), signal.SIGKILL)
+        self.assertIn("Device 8:0 is ", self.finish(lend))
 
     def test_a_bad_package_is_refused_and_leaves_nothing(self):
         self.up()

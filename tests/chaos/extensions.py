@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from isolated import BUILD
+from isolated import BUILD, PROGRAMS
 from programs import Part, Program
 from storms import SOCKET_PORT, ring_of, seed_of, worker
 
@@ -32,7 +32,8 @@ def dis0(case, site, seed, nodes):
 
 def mpi(site, seed):
     def words(life):
-        return [sys.executable, "-B", HERE / "mpi_jobs.py", seed_of(seed, life), len(site.nodes)]
+        return [sys.executable, "-B", HERE / "mpi_jobs.py", seed_of(seed, life), len(site.nodes),
+                site.porpoise, PROGRAMS / "chaos_rank"]
 
     return Part([Program("mpi", site.nodes[-1], words, "worker")])
 

@@ -120,7 +120,10 @@ class LocalSite:
                        "TMPDIR": str(self._home),
                        "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
                        "LD_PRELOAD": ":".join(map(str, preloads)), "CHAOS_PLANT": self._plant or ""}
-        return Process(program.words(program.life), environment, self._home / f"{program.name}.log")
+        # The workers would leave the referee's questions a hundredth of a CPU.
+        nice = ["nice", "-n", 5] if program.role in ("worker", "server") else []
+        return Process([*nice, *program.words(program.life)], environment,
+                       self._home / f"{program.name}.log")
 
     def run(self, node, words):
         return subprocess.run(list(map(str, words)), env=self._environment, text=True,

@@ -1,4 +1,4 @@
-"""Usage: mpi_jobs.py SEED RANKS
+"""Usage: mpi_jobs.py SEED RANKS PORPOISE CHAOS_RANK
 
 Starts one job of chaos_rank after another, and now and then stops or kills a rank. It speaks as
 chaos_worker does.
@@ -12,15 +12,12 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "rig"))
-
-from crew import insist, obey  # noqa: E402
-from isolated import PORPOISE, PROGRAMS  # noqa: E402
-from schedule import LONG_STOP, between  # noqa: E402
+from crew import insist, obey
+from schedule import LONG_STOP, between
 
 chance, ranks = random.Random(sys.argv[1]), int(sys.argv[2])
+porpoise, rank_program = sys.argv[3:]
 counts = collections.Counter()
 
 
@@ -41,8 +38,8 @@ def disturb(pid):
 
 
 def run_job():
-    words = [PORPOISE, "mpirun", "--allow-run-as-root", "--mca", "btl", "self", "-np", ranks,
-             PROGRAMS / "chaos_rank", chance.getrandbits(63)]
+    words = [porpoise, "mpirun", "--allow-run-as-root", "--mca", "btl", "self", "-np", ranks,
+             rank_program, chance.getrandbits(63)]
     said = collections.defaultdict(list)
     has_killed = False
     with subprocess.Popen(list(map(str, words)), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,

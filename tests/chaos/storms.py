@@ -32,9 +32,10 @@ def ring_of(nodes):
 
 
 def worker(site, seed, trade, node, arguments, prefix=()):
-    return Program(f"{trade}-{node}", node,
-                   lambda life: [*prefix, site.worker, life, seed_of(seed, life), trade, *arguments],
-                   "worker", preloaded=trade == "sockets")
+    def words(life):
+        return [*prefix, site.worker, life, seed_of(seed, life), trade, *arguments]
+
+    return Program(f"{trade}-{node}", node, words, "worker", preloaded=trade == "sockets")
 
 
 def workers(site, seed):
