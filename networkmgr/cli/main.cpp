@@ -34,7 +34,7 @@ struct Split {
   std::optional<std::span<char*>> others{};
 };
 
-Split split(std::span<char*> words) {
+Split split_words(std::span<char*> words) {
   const std::string_view command = words.size() > 1 ? words[1] : "";
   if (command == "mpirun") {
     const std::size_t own = 2 + count_mpirun_options(words.subspan(2));
@@ -70,7 +70,7 @@ void add_commands(CLI::App& app, std::optional<std::span<char*>> program) {
 }
 
 int run(std::span<char*> words) {
-  const auto [own, others] = split(words);
+  const auto [own, others] = split_words(words);
   const bool is_diag = !words.empty() && std::string_view(words[0]).ends_with("dis_diag");
 
   CLI::App app("Porpoise, a shared-memory cluster interconnect.",

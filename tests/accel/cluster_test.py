@@ -126,17 +126,18 @@ class AccelCommands(Case):
 
     def test_a_worker_looks_for_devices_again_if_that_process_is_killed(self):
         def child_of(pid):
-            return wait_for(Path(f"/proc/{pid}/task/{pid}/children").read_text, "a child").strip()
+            lists = list(Path(f"/proc/{pid}/task").glob("*/children"))
+            return wait_for(lambda: "".join(map(Path.read_text, lists)), "a child").strip()
 
         vendors = shutil.copytree("/etc/OpenCL/vendors", self.home / "vendors")
-        os.mkfifo(self.home / "slow.so")
+        os.mkfifo(self.home / "slow.so")  # Loading it never ends.
         (vendors / "slow.icd").write_text(str(self.home / "slow.so"))
         self.up(OCL_ICD_VENDORS=str(vendors))
         lend = self.start([BUILD / "bin/porpoise", "accel", "lend", "--node", 8])
-        with open(self.home / "slow.so", "w"):  # Returns once the loader has opened it.
-            (vendors / "slow.icd").unlink()
-            manager = json.loads(self.porpoise("status", "--json").stdout)["nodes"][1]["pid"]
-            os.kill(int(child_of(child_of(manager))), signal.SIGKILL)
+        manager = json.loads(self.porpoise("status", "--json").stdout)["nodes"][1]["pid"]
+        finder = int(child_of(child_of(manager)))
+        (vendors / "slow.icd").unlink()
+        os.kill(finder, signal.SIGKILL)
         self.assertIn("Device 8:0 is ", self.finish(lend))
 
     def test_a_bad_package_is_refused_and_leaves_nothing(self):
