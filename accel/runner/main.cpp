@@ -49,6 +49,7 @@ void serve(User user, std::size_t device, const std::string& name) {
 }
 
 void list() {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // A driver may hang.
   const auto devices = opencl::list_devices();
   std::ignore =
       send(STDIN_FILENO, devices ? Message(DeviceList{*devices}) : refusal_of(devices.error()));
