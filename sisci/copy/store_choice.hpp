@@ -2,7 +2,7 @@
 //
 // Ordinary stores are best between CPUs that share a cache. Between distant ones each line must be
 // fetched back from the reader first, and stores that go around the cache are twice as fast. The
-// scheduler can change which case holds, so both are timed again every few megabytes.
+// scheduler can change which case holds, so both are timed again now and then.
 #pragma once
 
 #include <array>
@@ -61,7 +61,7 @@ class StoreChoice {
     return 3 * streaming.storing < 2 * cached.storing && streaming.whole < cached.whole;
   }
 
-  // So many that the trial of the slower kind stays out of a 99th percentile.
+  // So many that the trial of the slower kind has under a hundredth of the bytes.
   static constexpr std::size_t kLapsPerChoice = 256;
 
   std::size_t ring_bytes_;
