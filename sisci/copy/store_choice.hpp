@@ -5,6 +5,7 @@
 // scheduler can change which case holds, so both are timed again now and then.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <porpoise/copy.hpp>
@@ -35,8 +36,8 @@ class StoreChoice {
       trial->add(start, Clock::now());
     }
     stored_ += size;
-    if (lap >= kLapsPerChoice) {
-      *this = StoreChoice(ring_bytes_);
+    if (lap >= laps_until_trials_) {
+      begin_trials();
     }
   }
 
@@ -61,11 +62,23 @@ class StoreChoice {
     return 3 * streaming.storing < 2 * cached.storing && streaming.whole < cached.whole;
   }
 
-  // So many that the trial of the slower kind has under a hundredth of the bytes.
-  static constexpr std::size_t kLapsPerChoice = 256;
+  /// A choice that is confirmed stands twice as long, so that the slower kind's trials stay out of
+  /// the 99th percentile even of messages that fill the ring.
+  void begin_trials() noexcept {
+    const bool confirmed = streaming_has_won() == streaming_won_before_;
+    laps_until_trials_ = confirmed ? std::min(2 * laps_until_trials_, kMostLaps) : kFewestLaps;
+    streaming_won_before_ = streaming_has_won();
+    stored_ = 0;
+    trials_ = {};
+  }
+
+  static constexpr std::size_t kFewestLaps = 256;
+  static constexpr std::size_t kMostLaps = 4096;
 
   std::size_t ring_bytes_;
   std::size_t stored_ = 0;
+  std::size_t laps_until_trials_ = kFewestLaps;
+  bool streaming_won_before_ = false;
   std::array<Trial, 2> trials_{};
 };
 

@@ -8,6 +8,8 @@ namespace {
 // One cell is kept for the end mark.
 constexpr std::size_t kSpareCells = 1;
 constexpr std::size_t kPiece = std::size_t{16} << 10;
+// Copying this much takes long enough for a sleeping receiver to wake up meanwhile.
+constexpr std::size_t kWorthEarlyWake = std::size_t{256} << 10;
 // Beyond this, the CPU's own prefetcher does as well.
 constexpr std::size_t kMostPrepared = 2048;
 
@@ -106,6 +108,9 @@ void Sender::fill_in_pieces(const Record& record, ConstBytes payload,
     // pairs with the acquire in Receiver::copy_ahead
     fabric::word_at(cell + offsetof(Cell, filled))
         .store(record.position + done + kPiece, std::memory_order_release);
+    if (done == 0 && payload.size() >= kWorthEarlyWake) {
+      waker_.notify();
+    }
   }
   copier::copy_long(to + done, payload.data() + done, payload.size() - done, route);
 }

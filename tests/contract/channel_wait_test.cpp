@@ -44,6 +44,18 @@ TEST_P(SleepingChannels, LoseNoWakeUpInPingPong) {
   ping_pong(ours, 3000);
 }
 
+// A long message may ring before it is whole, and must then ring again.
+TEST_P(SleepingChannels, LoseNoWakeUpForLongMessages) {
+  auto wide = open_channel(near, far, {.max_message = kMiB});
+  const auto echo = Echo::on(wide.far);
+  for (std::uint64_t round = 0; round < 8; ++round) {
+    const Buffer message = pattern(kMiB, round);
+    ok(wide.near.send(message));
+    ASSERT_TRUE(same_bytes(ok(wide.near.peek()), message));
+    ok(wide.near.consume());
+  }
+}
+
 TEST_P(SleepingChannels, LoseNoWakeUpUnderTrafficBothWays) {
   const auto echo = Echo::on(theirs);
   Traffic traffic(ours);

@@ -120,5 +120,16 @@ TEST_F(EthPrograms, ThreadsShareOneConnection) {
   }
 }
 
+TEST(EthFallback, IsNotTakenByAChannelThatIsMappedOnly) {
+  const Cluster cluster({.nodes = 0, .fabric = "shm"});
+  ASSERT_EQ(cluster.porpoise({"local", "up", "--eth-fallback"}).status, 0);
+  const Session near = cluster.open(kNear);
+  const auto far = cluster.start(kFar);
+  const auto listener = make_listener(far);
+  cluster.link_down(kFar);
+  EXPECT_FAILS(Channel::connect(near, kFar, kPort, {.mapped_only = true}), Errc::link_down);
+  EXPECT_EQ(ok(Channel::connect(near, kFar, kPort)).position().adapter, AdapterNo{1});
+}
+
 }  // namespace
 }  // namespace porpoise::test
