@@ -162,7 +162,8 @@ list(TRANSFORM functions REPLACE " (.*)"
      "--defsym=_SISCI_PUBLIC_FUNC_ST_\\1=\\1\n--defsym=_SISCI_PUBLIC_FUNC_MT_\\1=\\1\n")
 list(JOIN functions "" aliases)
 file(CONFIGURE OUTPUT aliases.txt CONTENT "${aliases}")
-target_link_options(sisci PRIVATE LINKER:@${CMAKE_CURRENT_BINARY_DIR}/aliases.txt)
+# Not LINKER:, which for Clang is -Xlinker, after which Clang expands the file itself.
+target_link_options(sisci PRIVATE -Wl,@${CMAKE_CURRENT_BINARY_DIR}/aliases.txt)
 
 set_target_properties(
   sisci
