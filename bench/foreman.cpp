@@ -62,7 +62,9 @@ Result<> oversee(const Job& job, const Placement& placement, const os::Fd& socke
     return fail_errno(errno, "wait for the program on node {}", number(node));
   }
   if (events[0].revents == 0) {
-    return fail(Errc::cancelled, "the leader left early, or the link to it failed");
+    return fail(Errc::cancelled,
+                "the leader left: it was ended, its fabric cannot map for this test, or the link "
+                "failed");
   }
   TRY(follower.finish());
   return {};

@@ -34,7 +34,7 @@ mode_t mode_for(const fs::path& file, Secrecy secrecy) {
 
 fs::path config_dir() {
   const char* const chosen = ::secure_getenv(kConfigDirVariable);
-  return chosen != nullptr && *chosen != 0 ? chosen : "/etc/porpoise";
+  return chosen != nullptr && *chosen != 0 ? chosen : kSystemConfigDir;
 }
 
 Result<std::string> read_file(const fs::path& file, std::size_t limit) {

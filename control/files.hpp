@@ -13,7 +13,9 @@ constexpr const char* kConfigDirVariable = "PORPOISE_CONFIG_DIR";
 /// The network manager's socket, among the node managers' own.
 constexpr const char* kManagerSocket = "networkmgr.grpc";
 
-/// PORPOISE_CONFIG_DIR, or else /etc/porpoise.
+constexpr const char* kSystemConfigDir = "/etc/porpoise";
+
+/// PORPOISE_CONFIG_DIR, or else the system's.
 std::filesystem::path config_dir();
 
 /// `not_found` if there is no such file, and `limit_reached` if it is longer than `limit`.

@@ -1,6 +1,6 @@
 /* Streams a file of any size to another node, with the SISCI C API. Either side may start first.
  *
- *   cc file_pipeline.c pipeline/[a-z]*.c -lsisci -o file_pipeline
+ *   cc file_pipeline.c pipeline/[a-z]*.c $(pkg-config --cflags --libs sisci) -o file_pipeline
  *   porpoise run --node 8 -- ./file_pipeline receive 4 copy.iso &
  *   porpoise run --node 4 -- ./file_pipeline send 8 original.iso
  *

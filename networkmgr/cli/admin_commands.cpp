@@ -183,7 +183,11 @@ Result<int> list_certificates(bool as_json) {
   for (const Json& each : all) {
     table.add({each.at("name"), control::date_text(each.at("expires"))});
   }
-  as_json ? print_json({{"certificates", all}}) : table.print();
+  if (as_json) {
+    print_json({{"certificates", all}});
+  } else {
+    all.empty() ? fmt::print("A local cluster has no certificates.\n") : table.print();
+  }
   return 0;
 }
 

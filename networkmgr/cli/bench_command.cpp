@@ -95,7 +95,7 @@ Result<int> run_server(const Options& options) {
              cpu, number(server.node()));
   std::fflush(stdout);
   TRY(server.run([](NodeId leader, const Error& error) {
-    fmt::print(stderr, "A trial for node {} failed: {}\n", number(leader), error.message());
+    fmt::print(stderr, "A trial for node {} did not finish: {}\n", number(leader), error.message());
   }));
   return 0;
 }

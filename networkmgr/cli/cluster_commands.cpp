@@ -147,7 +147,7 @@ void add_run_command(CLI::App& app, std::optional<std::span<char*>> program) {
   const auto node = std::make_shared<std::optional<NodeId>>();
   add_node_option(run, *node, "The node (default: PORPOISE_NODE, or the lowest)");
   const CLI::Option* sockets =
-      run.add_flag("--sockets")->description("Move its TCP connections onto the fabric");
+      run.add_flag("--sockets")->description("Move its TCP and UDP traffic onto the fabric");
   run.prefix_command();
   run.footer(
       "The program and its arguments come last:\n  porpoise run --node 8 -- ./server --verbose");

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "networkmgr/cli/local_manager.hpp"
+#include "networkmgr/cli/output.hpp"
 #include "sisci/local/codec.hpp"
 #include "sisci/local/runtime_dir.hpp"
 #include "sisci/os/failure.hpp"
@@ -90,14 +91,15 @@ Result<Record> settle_record(const fs::path& dir, const ClusterShape& shape, boo
   }
   if (any_running && old) {
     return fail(Errc::invalid_state,
-                "a cluster that was started with other settings ({} nodes, {} fabrics, {}) "
+                "a cluster that was started with other settings ({}, {}, {}) "
                 "already runs in {}; stop it first with `porpoise local down`",
-                old->nodes, old->fabrics, old->fabric, dir.native());
+                counted(old->nodes, "node"), counted(old->fabrics, "fabric"), old->fabric,
+                dir.native());
   }
   if (any_running) {
     return fail(Errc::invalid_state,
-                "node managers that were started by hand run in {}; stop them first with `porpoise "
-                "local down`",
+                "node managers that `porpoise local up` did not start run in {}; use them as they "
+                "are, or set PORPOISE_RUNTIME_DIR to another folder for a cluster of your own",
                 dir.native());
   }
   TRY(LocalManager::stop(dir));

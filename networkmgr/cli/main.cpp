@@ -17,7 +17,7 @@ constexpr const char* kFooter = R"(To begin:
   porpoise demo                        see it work, on a private cluster
   porpoise local up                    start nodes 4 and 8 on this host
   porpoise run --node 8 -- PROGRAM     run a program on one of them
-  porpoise run --sockets -- PROGRAM    speed up its TCP connections
+  porpoise run --sockets -- PROGRAM    speed up its TCP and UDP traffic
   porpoise mpirun -np 4 PROGRAM        run an MPI program on the nodes
   porpoise config init HOST...         set up a cluster of several hosts
 

@@ -37,11 +37,12 @@ Result<std::unique_ptr<AdminClient>> find_manager() {
   if (::access((dir / "admin.key").c_str(), R_OK) == 0) {
     return TRY(admin_kit())->connect(dir);
   }
-  return fail(Errc::not_found,
-              "this needs the network manager, but none of this user's runs in {}, and there is no "
-              "admin.key to read in {}; run `porpoise local up`, or be root on the manager's host, "
-              "or set {}",
-              peers_dir.parent_path().native(), dir.native(), control::kConfigDirVariable);
+  return fail(
+      Errc::not_found,
+      "this needs the network manager, but none of this user's runs in {}, and there is no "
+      "admin.key to read in {}; run `porpoise local up` (after `local down`, if that cluster has "
+      "no manager), or be root on the manager's host, or set {}",
+      peers_dir.parent_path().native(), dir.native(), control::kConfigDirVariable);
 }
 
 Result<Json> ask_manager(std::string_view method, const Json& request) {

@@ -46,15 +46,19 @@ std::string with_successor(const std::string& text, const std::string& host,
   return text;
 }
 
-void note_dropped_nodes(const proto::ManagerState& present, const proto::ManagerState& restored,
-                        proto::Change& change) {
-  for (const proto::NodeRecord& node : present.nodes()) {
-    if (std::none_of(restored.nodes().begin(), restored.nodes().end(),
+/// Notes each node that only `these` have.
+void note_nodes(const proto::ManagerState& these, const proto::ManagerState& others,
+                std::string_view remark, proto::Change& change) {
+  for (const proto::NodeRecord& node : these.nodes()) {
+    if (std::none_of(others.nodes().begin(), others.nodes().end(),
                      [&](const auto& each) { return each.node() == node.node(); })) {
-      change.add_changes(
-          fmt::format("node {} ({}) is not in the backup; add it again", node.node(), node.host()));
+      change.add_changes(fmt::format("node {} ({}) {}", node.node(), node.host(), remark));
     }
   }
+}
+
+bool has_authority(const proto::Backup& backup) {
+  return backup.files().contains(control::kAuthorityFile);
 }
 
 /// A node that has been replaced since the backup keeps the host and the key that it has now.
@@ -107,7 +111,8 @@ Result<> unpack_backup(proto::Backup& backup, const fs::path& dir, proto::Change
   } else if (proto::ManagerState present;
              control::load_versioned(dir / kStateFile, kStateVersion, present)) {
     keep_revocations(present, *backup.mutable_state());
-    note_dropped_nodes(present, backup.state(), change);
+    note_nodes(present, backup.state(), "is not in the backup; add it again", change);
+    note_nodes(backup.state(), present, "had been removed, and is back; remove it again", change);
   }
   for (const std::string name : kKeptFiles) {
     if (backup.files().contains(name)) {
@@ -147,9 +152,9 @@ Result<proto::Change> back_up(const fs::path& dir, const fs::path& file) {
   }
   backup.set_checksum(checksum_of(backup));
   TRY(control::replace_file(file, control::to_json_text(backup, 1), control::Secrecy::secret));
-  proto::Change change =
-      saying(fmt::format("{} holds the cluster's {} nodes, its events and its authority's key",
-                         file.native(), backup.state().nodes_size()));
+  proto::Change change = saying(fmt::format(
+      "{} holds the cluster's {} nodes{}", file.native(), backup.state().nodes_size(),
+      has_authority(backup) ? ", its events and its authority's key" : " and its events"));
   if (std::error_code ignored; !fs::is_empty(dir / kPackagesDir, ignored) && !ignored) {
     change.MergeFrom(saying(fmt::format("it holds no accelerator packages; copy {} too",
                                         (dir / kPackagesDir).native())));
@@ -162,6 +167,12 @@ Result<proto::Change> restore(const fs::path& file, const fs::path& dir, bool fo
   TRY(control::load_versioned(file, kBackupVersion, backup));
   if (backup.checksum() != checksum_of(backup)) {
     return fail(Errc::invalid_argument, "{} is damaged, or is not a backup", file.native());
+  }
+  if (!has_authority(backup) && dir == control::kSystemConfigDir) {
+    return fail(Errc::invalid_argument,
+                "{} is of a `porpoise local up` cluster, which has no place in {}; give another "
+                "--config-dir",
+                file.native(), dir.native());
   }
   TRY(control::make_directory(dir));
   os::Fd lock = TRY(lock_directory(dir));

@@ -295,10 +295,12 @@ Result<> Registry::enrol(const NodeConfig& node, bool needs_new_key, Draft& draf
     entry.set_expires(TRY(control::expiry_of(issued.certificate)));
     draft.new_keys[id] = std::move(issued.key);
   }
+  const std::string fate = old == nullptr  ? "was added"
+                           : needs_new_key ? "was replaced by " + node.host
+                                           : "was given a new key";
   draft.change.add_changes(
-      old == nullptr ? fmt::format("node {} ({}) was added", number(id), node.host)
-                     : fmt::format("node {} ({}) was replaced by {}{}", number(id), old->host(),
-                                   node.host, has_keys ? ", and its old certificate revoked" : ""));
+      fmt::format("node {} ({}) {}{}", number(id), old != nullptr ? old->host() : node.host, fate,
+                  old != nullptr && has_keys ? ", and its old certificate revoked" : ""));
   proto::Bundle& bundle = *draft.change.add_bundles();
   bundle.set_node(number(id));
   bundle.set_host(node.host);

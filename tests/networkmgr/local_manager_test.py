@@ -28,6 +28,17 @@ class LocalManager(isolated.Case):
         self.porpoise("local", "down")
         self.assertEqual(os.listdir(self.runtime), [])
 
+    def test_its_backup_is_not_restored_into_the_systems_folder(self):
+        self.up()
+        self.assertIn("no certificates", self.porpoise("certificates").stdout)
+        self.assertNotIn("key", self.porpoise("backup", self.home / "backup").stdout)
+        done = subprocess.run(
+            ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /etc && ! "$@" && ls /etc', "-",
+             isolated.PORPOISE, "restore", self.home / "backup", "--config-dir", "/etc/porpoise"],
+            capture_output=True, text=True, check=True)
+        self.assertEqual(done.stdout, "")
+        self.assertIn("give another --config-dir", done.stderr)
+
     def test_watch_and_follow_show_a_death_and_up_mends_it(self):
         self.up()
         watch = self.start([isolated.PORPOISE, "status", "--watch", "--json"])

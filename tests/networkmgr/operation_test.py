@@ -254,6 +254,11 @@ class Operations(hosts.Case):
         hosts.Host(self, 88).take_folder(8).start()
         self.assertEqual(self.await_findings()["nodes"][1]["host"], "10.78.0.88")
 
+        self.porpoise("node", "remove", 8)
+        self.end(self.manager)
+        said = self.porpoise("restore", backup, "--force").stdout
+        self.assertRegex(said, "(?s)Node 8 .* had been removed.*was given a new key")
+
 
 if __name__ == "__main__":
     hosts.main()
