@@ -43,6 +43,8 @@ class Waiter {
 
  private:
   static constexpr int kAttemptsPerRound = 32;
+  // Where waking is slow, two ends that both sleep see only long waits, and would never spin again.
+  static constexpr unsigned kSleepsPerRetry = 32;
 
   template <class Attempt>
   [[gnu::always_inline]] static bool spin_round(Attempt& attempt) {
@@ -70,7 +72,8 @@ class Waiter {
     const bool done = sleep_until(attempt, bed, deadline);
     // Twice the limit, since the wake-up itself lengthened a wait that spinning would have won.
     const bool nearly_won = os::Clock::now() - start < 2 * policy_.max_spin;
-    budget_ = nearly_won ? policy_.max_spin : budget_ / 2;
+    const bool retries = ++sleeps_ % kSleepsPerRetry == 0;
+    budget_ = nearly_won || retries ? policy_.max_spin : budget_ / 2;
     return done;
   }
 
@@ -93,6 +96,7 @@ class Waiter {
   SpinPolicy policy_;
   os::Clock::duration budget_;
   int advised_spins_ = 0;
+  unsigned sleeps_ = 0;
 };
 
 }  // namespace porpoise::ring

@@ -2,7 +2,7 @@ find_package(rapidcheck REQUIRED)
 
 porpoise_test(
   sisci_test
-  SOURCES os_test.cpp protocol_test.cpp ring_test.cpp wake_test.cpp
+  SOURCES os_test.cpp protocol_test.cpp ring_test.cpp waiter_test.cpp wake_test.cpp
   LIBRARIES porpoise_sim porpoise_local porpoise_rig rapidcheck)
 
 add_executable(copy_check copy_check.cpp)
