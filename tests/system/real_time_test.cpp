@@ -152,6 +152,8 @@ void control_loop(const SessionOptions& options, NodeId other, int cpu) {
         controller.run(1);
       },
       [&] { controller.run(kRounds); });
+  // Keeps this end until the other is no longer watched: its wait would free a leaver's ring.
+  controller.run(1);
 }
 
 struct Detectors : testing::Test {
