@@ -258,8 +258,10 @@ void Duplex::enter(Step condition) {
   condition_ = condition;
   {
     const Visit visit(*this);
-    const bool shut_down = out_.ring.finished() && condition != Step::closed;
-    out_.condition = shut_down ? Step::shut_down : condition;
+    // What this program has ended stays so, whatever becomes of the link or the peer.
+    if (!out_.ring.finished()) {
+      out_.condition = condition;
+    }
     // A clean end is a record in the ring; a goodbye without one means that data is missing.
     in_.condition = condition == Step::done          ? Step::wait
                     : condition == Step::peer_closed ? Step::peer_lost
@@ -339,9 +341,12 @@ Result<> Duplex::close() {
   if (condition_ == Step::closed) {
     return {};
   }
-  if (const std::scoped_lock visit(out_.lock); !out_.ring.finished()) {
-    out_.ring.finish();
-    out_.condition = Step::shut_down;
+  {
+    const std::scoped_lock visit(out_.lock);
+    if (!out_.ring.finished()) {
+      out_.ring.finish();
+    }
+    out_.condition = Step::closed;
   }
   // The service thread resends if the link returns, or if the peer moves to another.
   const os::Deadline deadline = os::Clock::now() + outage_limit_;

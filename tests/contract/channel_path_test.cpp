@@ -223,13 +223,24 @@ TEST_P(LongOutages, EndWhenTheChannelIsResumedElsewhere) {
   EXPECT_TRUE(carries_messages());
 }
 
+TEST_P(Paths, CancelSendsWhileACloseWaitsForTheLink) {
+  cluster.link_down(kFar);
+  const auto closer = in_background([&] { EXPECT_OK(ours.close()); });
+  Result<Push> pushed;
+  EXPECT_TRUE(eventually([&] { return !(pushed = ours.try_send({})); }));
+  EXPECT_FAILS(pushed, Errc::cancelled);
+  cluster.link_up(kFar);
+}
+
 TEST_P(Paths, NeverShowACleanEndForDataThatAnOutageCost) {
   // This channel gives up at once, which shows when the session has heard of the failure.
   auto witness = open_channel(near, far, {.outage_limit = 0ns, .failover = false});
   auto ends = open_channel(near, far, {.outage_limit = 50 * kMoment, .failover = false});
   cluster.link_down(kFar);
   EXPECT_FAILS(receive(witness.near), Errc::link_down);
-  const bool accepted = ok(ends.near.try_send(pattern(8, 1))) == Push::done;
+  auto pushed = ends.near.try_send(pattern(8, 1));
+  // On a slow machine the limit has passed already.
+  const bool accepted = !fails(pushed, Errc::link_down) && ok(std::move(pushed)) == Push::done;
   const auto closing = ends.near.close();
   cluster.link_up(kFar);
   auto first = receive(ends.far);
