@@ -19,8 +19,9 @@ class Commands(unittest.TestCase):
                          "(?s)The fabric is ntb.*All data arrived intact.*emulated")
 
     def test_the_comparison_measures_both_contenders(self):
-        table = output_of("bench/compare-guests", "--rounds", "1", "--seconds", "1")
-        self.assertRegex(table, r"(?s)^Emulation.*µs\) \| [\d.]+ µs.* MB/s \| \d+ MB/s")
+        table = output_of("bench/compare-guests", "--rounds", "1")
+        self.assertRegex(table, r"(?s)^Emulation.*s\) \| TCP over ntb_netdev: [\d.]+ [µm]s"
+                                r".*B/s \| TCP over ntb_netdev: [\d.]+ .B/s")
 
 
 class SisciPrograms(ClusterCase):
