@@ -40,6 +40,10 @@ class Management(ClusterCase):
         finally:
             self.assertEqual(seen, [state, sorted(causes)])
 
+    def silent_failures(self):
+        # Of both guests, since the one that finds a failure may yet get word to the other.
+        return sum(int(link(guest, "counters/silent_failures")) for guest in self.guests)
+
     def test_a_checked_channel_rides_out_pulled_cables_and_silent_failures(self):
         self.await_findings("UP")
         program = self.cluster.tests / "checked_channel"
@@ -47,13 +51,15 @@ class Management(ClusterCase):
         sender = self.near.start(f"exec nice {program} 8")
         sender.wait_for_output("on 0", PATIENCE)
         for guest, silently in [(self.far, False), (self.near, True), (self.far, True)]:
+            found = self.silent_failures()
             guest.pull_cable(0, silently)
             await_adapter(sender, 1)
             self.await_findings("DEGRADED", "dead_link")
+            if silently:
+                wait_until(lambda: self.silent_failures() > found, "a heartbeat has found it")
             guest.plug_cable(0)
             await_adapter(sender, 0)
             self.await_findings("UP")
-        self.assertGreaterEqual(int(link(self.near, "counters/silent_failures")), 2)
         sender.kill()
         self.assertEqual(sender.wait(check=False).status, 128 + signal.SIGKILL, sender.output)
         echo.wait(check=False)
