@@ -18,15 +18,14 @@ struct WaitSets : Contract {
 
   // Opens `count` channels, and adds each under its index.
   void populate(std::size_t count) {
-    auto listener = ok(Listener::create(near, kPort, {.backlog = count}));
-    far.call(
-        [](Session& session, Channels& all, std::size_t wanted) {
-          while (all.size() < wanted) {
-            all.push_back(ok(Channel::connect(session, kNear, kPort, {.max_message = 256})));
-          }
-        },
-        theirs, count);
+    auto listener = ok(Listener::create(near, kPort));
+    // A call for each, so that the peer's time limit does not have to cover them all.
     for (Key key = 0; key < count; ++key) {
+      far.call(
+          [](Session& session, Channels& all) {
+            all.push_back(ok(Channel::connect(session, kNear, kPort, {.max_message = 256})));
+          },
+          theirs);
       ok(set.add(key, ours.emplace_back(ok(listener.accept(kPatience)))));
     }
   }
