@@ -14,6 +14,10 @@ target_compile_options(fuzz_driver PRIVATE -fno-strict-aliasing -Wno-format
                                            $<$<C_COMPILER_ID:Clang>:-Wno-c2x-extensions>)
 set_target_properties(fuzz_driver PROPERTIES UNITY_BUILD OFF)
 
+# The provider is a module, which nothing can link.
+set(provider_sources address_table.cpp fault.cpp ledger.cpp link.cpp link_receive.cpp link_send.cpp matcher.cpp)
+list(TRANSFORM provider_sources PREPEND ${PROJECT_SOURCE_DIR}/provider/engine/)
+
 add_library(
   fuzz_targets STATIC
   ../rig/files.cpp
@@ -29,16 +33,21 @@ add_library(
   targets/live_node.cpp
   targets/local_protocol.cpp
   targets/node_manager.cpp
+  targets/provider_end.cpp
+  targets/provider_records.cpp
   targets/saved_state.cpp
   targets/socket_broker.cpp
   targets/socket_ring.cpp
   targets/typed_values.cpp
+  ${provider_sources}
   ${PROJECT_SOURCE_DIR}/sia/setup/agent/prefix.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/agent/workshop.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/lead/addresses.cpp
   ${PROJECT_SOURCE_DIR}/sia/setup/protocol/wire.cpp)
 target_link_libraries(fuzz_targets PRIVATE accel_format fuzz_driver netif_formats networkmgr_store nodemgr_core
                                            porpoise_settings porpoise_sim sisci_core sockets_broker)
+# Only its headers: libfabric loads libraries that take the signals by which a finding is saved.
+target_include_directories(fuzz_targets SYSTEM PRIVATE ${FABRIC_INCLUDE_DIRS})
 set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
 
 if(PORPOISE_SANITIZE MATCHES "fuzzer")

@@ -23,9 +23,10 @@ void insist(bool holds, const char* claim) {
 
 std::span<const Target> targets() {
   static const std::array kAll{
-      local_protocol(), node_manager(), socket_broker(), channel_ring(),     socket_ring(),
-      datagram_ring(),  ip_frame(),     eth_frames(),    driver_handshake(), configuration(),
-      typed_values(),   saved_state(),  installer(),     accel_manifest(),   accel_messages()};
+      local_protocol(),   node_manager(),   socket_broker(),  channel_ring(),
+      socket_ring(),      datagram_ring(),  ip_frame(),       eth_frames(),
+      driver_handshake(), configuration(),  typed_values(),   saved_state(),
+      installer(),        accel_manifest(), accel_messages(), provider_records()};
   return kAll;
 }
 

@@ -79,5 +79,6 @@ Target saved_state();
 Target installer();
 Target accel_manifest();
 Target accel_messages();
+Target provider_records();
 
 }  // namespace porpoise::fuzz
