@@ -48,6 +48,18 @@ class RunningGuests(unittest.TestCase):
         with self.assertRaisesRegex(CommandFailed, r"(?s)node4.*status 4\nwhy"):
             self.guest.run("echo why; exit 4")
 
+    def test_a_guests_clock_keeps_pace_with_the_hosts(self):
+        def read_clock():
+            before = time.monotonic()
+            uptime = float(self.guest.run("cat /proc/uptime").stdout.split()[0])
+            return before, uptime, time.monotonic()
+
+        first = read_clock()
+        time.sleep(5)
+        last = read_clock()
+        self.assertGreater(last[1] - first[1], 0.98 * (last[0] - first[2]))
+        self.assertLess(last[1] - first[1], 1.02 * (last[2] - first[0]))
+
     def test_a_command_that_takes_too_long_is_killed(self):
         with self.assertRaises(CommandTimedOut):
             self.guest.run("echo $$ >/tmp/slow; exec sleep 100", timeout=2)

@@ -1,5 +1,6 @@
 """QEMU's command line."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,14 @@ class Descriptors:
 
 def path_of(descriptor: int) -> str:
     return f"/proc/self/fd/{descriptor}"
+
+
+def clock_arguments() -> list[str]:
+    """A guest's cycle counter is the host's. If the host is busy while the guest's kernel measures
+    its frequency, the guest's time can run a hundred times too fast."""
+    # On x86, where the name is in lower case, this is twice that frequency in MHz.
+    found = re.search(r"^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return [f"tsc_early_khz={round(float(found[1]) * 500)}"] if found else []
 
 
 def machine_arguments(options: Options, ram: int) -> list[str]:
@@ -74,7 +83,7 @@ def command_line(index: int, options: Options, settings: Path,
                  descriptors: Descriptors) -> list[str]:
     """The guest's console goes to standard output."""
     # modprobe reads the chip from here, so that it outlasts a reload of the driver.
-    arguments = [*KERNEL_ARGUMENTS, f"ntb_hw_ivshmem.chip={options.chip}",
+    arguments = [*KERNEL_ARGUMENTS, *clock_arguments(), f"ntb_hw_ivshmem.chip={options.chip}",
                  f'rig_settings="{settings}"', options.kernel_arguments]
     boot = ["-kernel", path_of(descriptors.kernel), "-initrd", path_of(descriptors.ramdisk)]
     if options.disks:
