@@ -63,13 +63,14 @@ std::array<os::SharedFd, 2> tcp_pair() {
   socklen_t size = sizeof address;
   const os::Fd listener(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   os::Fd near(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  // libFuzzer's timer interrupts calls.
   insist(::bind(listener.get(), name, size) == 0 && ::listen(listener.get(), 1) == 0 &&
              ::getsockname(listener.get(), name, &size) == 0 &&
-             ::connect(near.get(), name, size) == 0,
+             TEMP_FAILURE_RETRY(::connect(near.get(), name, size)) == 0,
          "loopback works");
-  const std::array ends{
-      os::share(std::move(near)),
-      os::share(os::Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)))};
+  os::Fd far(static_cast<int>(
+      TEMP_FAILURE_RETRY(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC))));
+  const std::array ends{os::share(std::move(near)), os::share(std::move(far))};
   for (const os::SharedFd& end : ends) {
     const linger reset{1, 0};
     ::setsockopt(end->get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
