@@ -24,7 +24,7 @@ class Case(lan.Case):
         return self.porpoise("accel", *words, **options).stdout
 
     def example(self, name, prefix=()):
-        return self.start([*prefix, BUILD / "examples" / name])
+        return self.start([*prefix, self.build / "examples" / name])
 
 
 class AccelHosts(Case):
@@ -167,10 +167,12 @@ class AccelCommands(Case):
 
     def test_only_admins_change_the_pool_and_a_users_own_cluster_serves_only_that_user(self):
         self.need_root()
+        self.use_a_public_copy_of_the_build()
+        math = shutil.copytree(MATH, self.home / "math")
         self.up()
-        self.accel("install", MATH)
+        self.accel("install", math)
         self.accel("lend", "--node", 8)
-        for words in (["install", MATH], ["remove", "org.porpoise.math"], ["lend", "--node", 4],
+        for words in (["install", math], ["remove", "org.porpoise.math"], ["lend", "--node", 4],
                       ["withdraw", "--node", 8]):
             self.assert_refused("accel", *words, prefix=AS_NOBODY, saying="be root")
         wait_for(lambda: "vector_add(" in self.accel("list", prefix=AS_NOBODY), "the kernels")
@@ -179,13 +181,14 @@ class AccelCommands(Case):
         os.chown(self.runtime, 65534, 65534)
         self.environment.pop("POCL_CACHE_DIR", None)
         self.porpoise("local", "up", prefix=AS_NOBODY)
-        self.accel("install", MATH, prefix=AS_NOBODY)
+        self.accel("install", math, prefix=AS_NOBODY)
         self.accel("lend", "--node", 8, prefix=AS_NOBODY)
         self.assertIn("correctly", self.finish(self.example("vector_add", AS_NOBODY)))
         self.assertIn("cannot run kernels as user 0", self.finish(self.example("vector_add"), 1))
 
     def test_a_runner_can_enter_a_runtime_directory_that_is_the_groups_alone(self):
         self.need_root()
+        self.use_a_public_copy_of_the_build()
         groups = self.home / "group"
         groups.write_text("porpoise:x:61000:\n")
         self.environment.pop("POCL_CACHE_DIR", None)

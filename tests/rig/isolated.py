@@ -45,6 +45,7 @@ class Case(unittest.TestCase):
     """Has a folder and a runtime directory. Whatever a test starts ends with it."""
 
     lack = None
+    build = BUILD
 
     def setUp(self):
         self.need(not self.lack, self.lack)
@@ -70,9 +71,17 @@ class Case(unittest.TestCase):
     def need_root(self):
         self.need(IS_ROOT, "it needs root")
 
+    def use_a_public_copy_of_the_build(self):
+        """For other users, who may not be able to enter the checkout."""
+        self.build = self.home / "build"
+        for folder in ("bin", "examples", "lib"):
+            shutil.copytree(BUILD / folder, self.build / folder, symlinks=True)
+        subprocess.run(["chmod", "-R", "a+rX", self.build], check=True)
+
     def porpoise(self, *words, check=True, prefix=(), **variables):
-        result = subprocess.run([*prefix, PORPOISE, *map(str, words)], text=True, timeout=PATIENCE,
-                                env={**self.environment, **variables}, capture_output=True)
+        result = subprocess.run([*prefix, self.build / "bin/porpoise", *map(str, words)],
+                                env={**self.environment, **variables}, text=True,
+                                timeout=PATIENCE, capture_output=True)
         if check:
             self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         return result

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 
 import rig
@@ -57,7 +58,7 @@ class SocketNamespaces(Networks):
     def test_a_firewall_that_drops_the_probe_needs_a_trust_rule(self):
         pair = self.joined_pair()
         for namespace in pair:
-            self.ip(namespace, "rule add ipproto udp prohibit")
+            self.ip(namespace, f"rule add ipproto {socket.IPPROTO_UDP:d} prohibit")
         stream = rig.Stream(self, address=SERVER, prefixes=pair)
         self.await_paths("unconfirmed", "unconfirmed")
         self.porpoise("sockets", "set", "--rules", "trust 10.9.0.0/24")
