@@ -3,6 +3,7 @@
 // mpirun gets the user's words unchanged, and our settings as variables, which those words
 // override. It starts each rank through `porpoise mpirun --as-rank`, which picks the node on that
 // rank's host.
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <set>
@@ -93,6 +94,7 @@ Result<int> become_rank(const std::optional<Nodes>& wanted, std::vector<std::str
   if (variable("FI_LOG_LEVEL").empty()) {
     ::setenv("FI_LOG_LEVEL", "warn", 1);
     ::setenv("FI_LOG_PROV", "porpoise", 0);
+    ::setenv("FI_LOG_SUBSYS", "ep_ctrl", 0);  // The core of libfabric 2 ignores that filter.
   }
   words.front() = find_program(words.front()).value_or(words.front());
   return execute(std::move(words));
@@ -182,6 +184,45 @@ void set_default(const std::string& setting, const std::string& value) {
   ::setenv(("OMPI_MCA_" + setting).c_str(), value.c_str(), 0);
 }
 
+/// Open MPI 5 leaves the placing of ranks to PRRTE, which has other names for the settings.
+void set_prrte_default(const std::string& setting, const std::string& value) {
+  ::setenv(("PRTE_MCA_" + setting).c_str(), value.c_str(), 0);
+}
+
+/// The path of a file that lists them, and that mpirun inherits.
+Result<std::string> host_file(const std::vector<std::string>& hosts) {
+  std::string text;
+  for (const std::string& host : hosts) {
+    text += host + "\n";
+  }
+  os::Fd file(::memfd_create("hosts", 0));
+  if (!file || ::write(file.get(), text.data(), text.size()) != std::ssize(text)) {
+    return fail_errno(errno, "list the hosts for mpirun");
+  }
+  std::string path = file.proc_path();
+  file.release();
+  return path;
+}
+
+/// Without `hosts`, they are this one or the user's.
+Result<> place_ranks(const std::vector<std::string>& hosts, bool oversubscribes) {
+  std::string policy;
+  if (!hosts.empty()) {
+    policy = "node";
+    set_default("orte_default_dash_host", TRY(host_list(hosts)));
+    set_default("rmaps_base_mapping_policy", policy);
+    set_prrte_default("prte_default_hostfile", TRY(host_file(hosts)));
+  }
+  if (oversubscribes) {
+    policy += ":oversubscribe";
+    set_default("rmaps_base_oversubscribe", "1");
+  }
+  if (!policy.empty()) {
+    set_prrte_default("rmaps_default_mapping_policy", policy);
+  }
+  return {};
+}
+
 Result<int> launch(const std::optional<Nodes>& wanted, const std::vector<std::string>& words) {
   TRY(provider_dir());
   const std::vector<std::string> hosts = TRY(hosts_of(wanted));
@@ -191,20 +232,20 @@ Result<int> launch(const std::optional<Nodes>& wanted, const std::vector<std::st
   const auto has = [options = options_among(words)](auto... names) {
     return (options.contains(names) || ...);
   };
+  std::vector<std::string> our_hosts;
   if (hosts == std::vector<std::string>{"localhost"}) {
     TRY(choose_cluster(wanted ? std::optional(wanted->front()) : std::nullopt));
   } else if (!has("H", "host", "hostfile", "machinefile", "rf", "rankfile")) {
-    set_default("orte_default_dash_host", TRY(host_list(hosts)));
-    set_default("rmaps_base_mapping_policy", "node");
+    our_hosts = hosts;
   }
-  if (!has("nooversubscribe")) {
-    set_default("rmaps_base_oversubscribe", "1");
-  }
+  TRY(place_ranks(our_hosts, !has("nooversubscribe")));
   set_default("pml", "cm");
   set_default("mtl", "ofi");
   set_default("mtl_ofi_provider_include", "porpoise");
-  set_default("osc", "sm,pt2pt");
-  ::setenv("OMPI_MCA_orte_fork_agent", rank_starter(wanted).c_str(), 1);
+  set_default("osc", "^rdma,ucx");  // Open MPI 5 refuses to start if pt2pt is named.
+  const std::string starter = rank_starter(wanted);
+  ::setenv("OMPI_MCA_orte_fork_agent", starter.c_str(), 1);
+  ::setenv("PRTE_MCA_odls_base_exec_agent", starter.c_str(), 1);
   std::vector<std::string> command = forwarding_options();
   command.insert(command.begin(), "mpirun");
   command.insert(command.end(), words.begin(), words.end());

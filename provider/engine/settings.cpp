@@ -48,8 +48,8 @@ void load(const char* name, T& value, Parse parse, const char* help) {
 }
 
 void write_log(fi_log_level level, const std::string& text) noexcept {
-  if (fi_log_enabled(self, level, FI_LOG_CORE) != 0) {
-    fi_log(self, level, FI_LOG_CORE, "provider", 0, "%s\n", text.c_str());
+  if (fi_log_enabled(self, level, FI_LOG_EP_CTRL) != 0) {
+    fi_log(self, level, FI_LOG_EP_CTRL, "provider", 0, "%s\n", text.c_str());
   }
 }
 

@@ -57,6 +57,7 @@ class Package(InstalledTree):
         self.assertEqual(Path(found[1]).resolve(), self.library.resolve())
 
     def test_libfabric_loads_the_provider_and_a_rank_is_led_to_it(self):
+        self.env["HOME"] = str(self.prefix.parent)  # Open MPI 5 needs one.
         self.start_cluster()
         found = self.call(self.porpoise, "mpirun", "--nodes=8", "--allow-run-as-root", "-np", "1",
                           "fi_info", "-p", "porpoise")

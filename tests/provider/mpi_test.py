@@ -16,6 +16,7 @@ from isolated import BUILD, PORPOISE, PROGRAMS, wait_for  # noqa: E402
 
 CHECKS = PROGRAMS / "mpi_checks"
 SHOW_NODE = ["sh", "-c", 'echo "$OMPI_COMM_WORLD_RANK:$PORPOISE_NODE"']
+ON_OWN_NODE = ["sh", "-c", 'PORPOISE_NODE=$((4 + 4 * OMPI_COMM_WORLD_RANK)) exec "$0" "$@"']
 
 
 class Mpi(isolated.Case):
@@ -48,8 +49,15 @@ class Mpi(isolated.Case):
 
     def test_sixteen_ranks_keep_order_match_wildcards_probe_cancel_and_truncate(self):
         self.up("--nodes", 4)
-        self.assert_passes(16, "ordering", "probing", "cancelling", "collectives", "one-sided")
+        self.assert_passes(16, "ordering", "probing", "cancelling", "collectives")
         self.assertGreater(min(self.bytes_sent()), 10**6)
+
+    def test_sixteen_ranks_make_one_sided_calls(self):
+        if "osc: pt2pt" not in self.run_to_end(["ompi_info"]):
+            self.skipTest("this Open MPI cannot carry one-sided calls as messages")
+        self.up("--nodes", 4)
+        self.assert_passes(16, "one-sided")
+        self.assertGreater(min(self.bytes_sent()), 0)
 
     def test_a_message_has_two_gibibytes(self):
         self.up()
@@ -99,8 +107,7 @@ class Mpi(isolated.Case):
         self.environment["FI_PROVIDER_PATH"] = str(BUILD / "lib/libfabric")
         self.run_to_end(["mpirun", "--oversubscribe", "--mca", "pml", "cm", "--mca", "mtl", "ofi",
                          "--mca", "mtl_ofi_provider_include", "porpoise",
-                         "-np", 1, "-x", "PORPOISE_NODE=4", CHECKS, "ordering", ":",
-                         "-np", 1, "-x", "PORPOISE_NODE=8", CHECKS, "ordering"])
+                         "-np", 2, *ON_OWN_NODE, CHECKS, "ordering"])
         self.assertGreater(self.bytes_sent()[1], 10**5)
         for mode in ("msg", "tagged"):
             words = ["fi_pingpong", "-p", "porpoise", "-e", "rdm", "-m", mode, "-c", "-I", 10]
