@@ -164,9 +164,11 @@ class EthTraffic(lan.Case):
         if IS_SANITIZED:
             self.skipTest("hpcc cannot load a provider that needs a sanitizer")
         self.begin("raw", 4)
+        # The collectives of Open MPI 5 hang between hosts of one name.
         agent = self.home / "enter"
         agent.write_text("#!/bin/sh\nhost=$1; shift\ncase $host in\n" + "".join(
-            f'{host.address}) exec {" ".join(host.inside)} sh -c "$*";;\n'
+            f'{host.address}) exec {" ".join(host.inside)} unshare --uts '
+            f'sh -c "hostname node{host.number}; $*";;\n'
             for host in self.hosts.values()) + "esac\n")
         agent.chmod(0o755)
         prepare_hpcc(self.home)
