@@ -53,8 +53,8 @@ class Mpi(isolated.Case):
         self.assertGreater(min(self.bytes_sent()), 10**6)
 
     def test_sixteen_ranks_make_one_sided_calls(self):
-        if "osc: pt2pt" not in self.run_to_end(["ompi_info"]):
-            self.skipTest("this Open MPI cannot carry one-sided calls as messages")
+        self.need("osc: pt2pt" in self.run_to_end(["ompi_info"]),
+                  "this Open MPI cannot carry one-sided calls as messages")
         self.up("--nodes", 4)
         self.assert_passes(16, "one-sided")
         self.assertGreater(min(self.bytes_sent()), 0)
